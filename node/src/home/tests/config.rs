@@ -21,7 +21,9 @@ fn the_generated_file_reads_back_and_explains_each_key() {
     assert_eq!(Config::parse(&text).unwrap(), config);
 
     let lines: Vec<_> = text.lines().take_while(|line| *line != "[[peers]]").collect();
-    let manual = include_str!("../../../../docs/configuration.md");
+    // Read only now, so that the tests also compile from the package, which has no manual.
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/configuration.md");
+    let manual = std::fs::read_to_string(manual).unwrap();
     for pair in lines.windows(2).filter(|pair| !pair[1].starts_with('#')) {
         let Some((key, _)) = pair[1].split_once(" = ") else { continue };
         assert!(pair[0].starts_with("# "), "{key} has no comment");
