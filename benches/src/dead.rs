@@ -51,7 +51,7 @@ pub async fn run(trial: Trial<'_>, offer: &Offer, kill: bool) -> Result<(Figures
 async fn view_changes(node: &NodeUrl, duration: Duration) -> Result<Vec<ViewChangeEvent>> {
     // No chain gets that far, so the stream has no blocks.
     let url = format!("{node}/v1/events?from={}", u64::MAX / 2);
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = quorate::client::plain_http().no_proxy().build()?;
     let (mut stream, mut text) = (client.get(url).send().await?.error_for_status()?, Vec::new());
     let reading = async {
         while let Some(chunk) = stream.chunk().await? {

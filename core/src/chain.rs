@@ -54,6 +54,18 @@ impl Encode for ChainId {
     }
 }
 
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for ChainId {
+    fn schema_name() -> alloc::borrow::Cow<'static, str> {
+        "ChainId".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let pattern = alloc::format!("^[A-Za-z0-9._-]{{1,{}}}$", Self::MAX_BYTES);
+        schemars::json_schema!({ "type": "string", "pattern": pattern })
+    }
+}
+
 #[cfg(feature = "serde")]
 impl serde::Serialize for ChainId {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,6 +10,9 @@
 #![no_std]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[cfg(feature = "schemars")]
+extern crate alloc;
+
 mod block;
 mod certificate;
 mod chain;

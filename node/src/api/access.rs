@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use quorate_actors::{DataspaceId, LaneId};
 use quorate_ledger::Catalog;
 
-use super::Api;
 use super::error::ApiError;
 use super::json::Code;
-use crate::home::Token;
+use super::{Api, gate};
 
 /// The dataspaces that a request's token opens. Without a token there are none.
 #[derive(Clone, Debug, Default)]
@@ -23,27 +21,15 @@ impl FromRequestParts<Arc<Api>> for Viewer {
     /// A wrong token is an error, so that a reply with things left out is not taken for whole.
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, ApiError> {
         let grants = &api.backend.tokens;
-        // With no tokens to give, the header can only be meant for a proxy.
-        let Some(header) = parts.headers.get(AUTHORIZATION).filter(|_| !grants.is_empty()) else {
+        // With no dataspaces to open, the token was for the gate, or for a proxy.
+        let Some(token) = gate::bearer(&parts.headers).filter(|_| !grants.is_empty()) else {
             return Ok(Self::default());
         };
-        let credentials = header.to_str().ok().and_then(|text| text.split_once(' '));
-        let Some((_, token)) =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return Ok(Self::default());
-        };
-        let hash = token.trim().parse().ok().map(|token: Token| token.hash());
-        let opened: Vec<_> = grants
-            .iter()
-            .filter(|grant| Some(grant.hash) == hash)
-            .map(|grant| grant.dataspace)
-            .collect();
-        if opened.is_empty() {
-            return Err(ApiError::new(
-                Code::Unauthorized,
-                "this node's configuration does not list that token",
-            ));
+        let hash = gate::hash_of(token).ok_or_else(gate::unlisted_token)?;
+        let opened: Vec<_> =
+            grants.iter().filter(|grant| grant.hash == hash).map(|grant| grant.dataspace).collect();
+        if opened.is_empty() && !api.config.token_hashes.contains(&hash) {
+            return Err(gate::unlisted_token());
         }
         Ok(Self(opened))
     }

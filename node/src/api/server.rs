@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use axum::Router;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
@@ -12,18 +12,23 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
+use super::gate::Gate;
+use super::tls::Tls;
 use super::{Api, Backend, routes};
-use crate::home::ApiConfig;
+use crate::home::{ApiConfig, Home};
 
 /// How long a closing connection still reads. Closing a socket with unread bytes resets it, and
 /// a client that was refused in the middle of its body would lose the reply that says why.
 const LINGER: Duration = Duration::from_secs(2);
 /// How long a stopping node lets replies finish.
 const DRAIN: Duration = Duration::from_secs(1);
+/// How often the certificate's files are looked at for a renewal.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(2);
 
 /// The API's listener. It answers 503 until [`Server::serve`], and stops when it is dropped.
 pub(crate) struct Server {
@@ -36,6 +41,8 @@ pub(crate) struct Server {
 
 struct Connections {
     config: ApiConfig,
+    gate: Arc<Gate>,
+    tls: Option<Tls>,
     router: RwLock<Router>,
     /// One permit for each connection that may be open. Without one, none is accepted.
     slots: Arc<Semaphore>,
@@ -44,17 +51,24 @@ struct Connections {
 }
 
 impl Server {
-    pub async fn bind(config: ApiConfig) -> anyhow::Result<Self> {
-        let listen = config.listen;
+    pub async fn bind(home: &Home) -> anyhow::Result<Self> {
+        let (config, gate) = (home.config.api.clone(), Gate::new(&home.config));
+        config.check_exposure().context("api.listen")?;
+        let (listen, tls) = (config.listen, Tls::load(&config, home.dir())?);
         let listener = TcpListener::bind(listen).await.map_err(|cause| {
-            anyhow!("cannot listen on TCP address {listen}: {cause}; free it, or choose another")
+            anyhow!(
+                "api.listen: cannot listen on TCP address {listen}: {cause}; free it, or choose \
+                 another"
+            )
         })?;
         let address = listener.local_addr()?;
         let slot_count = connection_limit(config.max_connections);
         let stopping = watch::Sender::new(false);
         let connections = Arc::new(Connections {
             config,
-            router: routes::starting().into(),
+            router: gate.guard(routes::starting()).into(),
+            gate,
+            tls,
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
             stopping: stopping.subscribe(),
@@ -65,6 +79,11 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn url(&self) -> String {
+        let scheme = if self.connections.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}", self.address)
     }
 
     /// Answers from `backend`, on connections that are open already too.
@@ -81,6 +100,7 @@ impl Server {
     }
 
     fn route_by(&self, router: Router) {
+        let router = self.connections.gate.guard(router);
         *self.connections.router.write().unwrap_or_else(PoisonError::into_inner) = router;
     }
 
@@ -118,32 +138,58 @@ impl Connections {
                 let (stream, _) = Listener::accept(&mut listener).await;
                 let connections = self.clone();
                 tokio::spawn(async move {
-                    connections.converse(stream).await;
+                    connections.open(stream).await;
                     drop(slot);
                 });
             }
         };
         tokio::select! {
             () = accept_all => {}
+            () = self.follow_renewals(), if self.tls.is_some() => {}
             () = self.stopped() => {}
         }
     }
 
-    async fn converse(&self, mut stream: TcpStream) {
-        let patience = Duration::from_millis(self.config.request_timeout_ms);
+    async fn follow_renewals(self: &Arc<Self>) {
+        loop {
+            tokio::time::sleep(RENEWAL_PAUSE).await;
+            let connections = self.clone();
+            let refresh = move || connections.tls.iter().for_each(Tls::refresh);
+            let _ = tokio::task::spawn_blocking(refresh).await;
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_millis(self.config.request_timeout_ms)
+    }
+
+    async fn open(&self, stream: TcpStream) {
+        let patience = self.patience();
         // These fail only on a socket that is closed already, which the first read then finds.
         let _ = stream.set_nodelay(true);
         // A client that stops reading would otherwise hold its reply and its slot for ever.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience));
 
+        let Some(tls) = &self.tls else { return self.converse(stream).await };
+        let handshake = tokio::select! {
+            handshake = timeout(patience, tls.acceptor().accept(stream)) => handshake,
+            () = self.stopped() => return,
+        };
+        match handshake.unwrap_or_else(|late| Err(late.into())) {
+            Ok(stream) => self.converse(stream).await,
+            Err(cause) => tracing::debug!("a TLS handshake with the API failed: {cause}"),
+        }
+    }
+
+    async fn converse(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
         let service = service_fn(|request| {
             let router = self.router.read().unwrap_or_else(PoisonError::into_inner).clone();
             TowerToHyperService::new(router).call(request)
         });
         let ended = {
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(patience);
+            http.timer(TokioTimer::new()).header_read_timeout(self.patience());
             let mut connection =
                 std::pin::pin!(http.serve_connection(TokioIo::new(&mut stream), service));
             tokio::select! {

@@ -35,7 +35,7 @@ use quorate_core::PublicKey;
 
 use output::{Output, remark};
 
-use crate::client::{Client, NodeUrl};
+use crate::client::{Authorities, Client, NodeUrl};
 use crate::home::{DEFAULT_API_PORT, Token, check_public_key};
 
 /// A Byzantine-fault-tolerant consensus node, and its client.
@@ -76,7 +76,7 @@ enum Command {
     Query(query::Args),
     /// Check a lane's relay envelope, offline.
     Verify(verify::Args),
-    /// Make a token that opens a restricted dataspace in a node's API.
+    /// Make a token that opens a node's API, or a restricted dataspace in it.
     Token(token::Args),
     /// Propose, approve and submit changes to the lanes.
     #[command(subcommand)]
@@ -99,15 +99,20 @@ struct Nodes {
     /// A node's API. Repeat it to name others to fall back on, or to spread load.
     #[arg(long = "node", global = true, value_name = "URL", default_values_t = [default_node()])]
     urls: Vec<NodeUrl>,
-    /// A file with a token that opens a restricted dataspace.
+    /// A file with a token that opens the API, or a restricted dataspace.
     #[arg(long = "token", global = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// A PEM file with the certificates to trust at https URLs, in place of the system's.
+    #[arg(long = "ca", global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
 }
 
 impl Nodes {
     fn client(&self) -> Result<Client> {
         let token = self.token_file.as_deref().map(Token::read).transpose()?;
-        Ok(Client::new(self.urls.iter().cloned())?.with_token(token))
+        let authorities = self.ca_file.as_deref().map(Authorities::read).transpose()?;
+        let client = Client::trusting(self.urls.iter().cloned(), &authorities.unwrap_or_default());
+        Ok(client?.with_token(token))
     }
 }
 

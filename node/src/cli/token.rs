@@ -11,9 +11,9 @@ use crate::home::{Token, TokenGrant};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of the dataspace that it is to open.
+    /// The id of a restricted dataspace that it is to open, besides the API itself.
     #[arg(long, value_name = "ID")]
-    dataspace: DataspaceId,
+    dataspace: Option<DataspaceId>,
     /// The new file for the token.
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -22,10 +22,13 @@ pub struct Args {
 pub fn run(Args { dataspace, out }: Args, output: Output) -> Result<()> {
     let token = Token::generate();
     token.write_new(&out)?;
-    let grant = TokenGrant { dataspace, hash: token.hash() };
+    let hash = token.hash();
+    let lines = match dataspace {
+        Some(dataspace) => TokenGrant { dataspace, hash }.to_toml(),
+        None => format!("\n# Under [api], beside any other hashes:\ntoken_hashes = [\"{hash}\"]\n"),
+    };
     remark(&format!(
-        "Add this to the config.toml of each node that is to take it, and restart those:\n{}",
-        grant.to_toml()
+        "Add this to the config.toml of each node that is to take it, and restart those:\n{lines}"
     ));
-    output.print(&json!({ "file": out, "dataspace": dataspace, "hash": grant.hash }))
+    output.print(&json!({ "file": out, "dataspace": dataspace, "hash": hash }))
 }

@@ -23,6 +23,10 @@ impl NodeUrl {
         address.to_string().parse().expect("an IP address and port make a URL")
     }
 
+    pub(super) fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
     pub(super) fn is_loopback(&self) -> bool {
         let host = self.0.host_str().unwrap_or_default();
         let numeric = host.trim_matches(['[', ']']).parse::<IpAddr>();
@@ -35,10 +39,10 @@ impl FromStr for NodeUrl {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let scheme = if text.contains("://") { "" } else { "http://" };
-        let form = "a node's URL has the form http://HOST:PORT";
+        let form = "a node's URL has the form http://HOST:PORT or https://HOST:PORT";
         let url = Url::parse(&format!("{scheme}{text}")).map_err(|why| format!("{why}; {form}"))?;
-        if url.scheme() != "http" {
-            return Err(format!("only plain HTTP is supported; {form}"));
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(format!("only HTTP and HTTPS are supported; {form}"));
         }
         if url.query().is_some() || url.fragment().is_some() {
             return Err(form.to_owned());

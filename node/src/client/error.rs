@@ -10,12 +10,24 @@ use crate::api::json::{Code, Problem};
 pub enum ClientError {
     /// No whole reply came. A transaction may have arrived all the same.
     #[error(
-        "no answer from {node}: {cause}; check that the node runs and that --node names its API"
+        "no answer from {node}: {cause}; check that the node runs and that --node names its API, \
+         with https:// if it has TLS"
     )]
     Unreachable {
         /// The node.
         node: String,
         /// The innermost error.
+        cause: String,
+    },
+    /// The other end did not prove that it is the node, so nothing was sent.
+    #[error(
+        "can't trust {node}: {cause}; its certificate must name that host, and come from an \
+         authority of the system's or in --ca FILE"
+    )]
+    Untrusted {
+        /// The node.
+        node: String,
+        /// What is wrong with its certificate.
         cause: String,
     },
     /// The node answered with an error.
@@ -57,7 +69,11 @@ impl ClientError {
 
     pub(super) fn unreachable(node: &NodeUrl, error: reqwest::Error) -> Self {
         let cause = anyhow::Error::new(error).root_cause().to_string();
-        Self::Unreachable { node: node.to_string(), cause }
+        // The libraries between rustls and here pass its error on only as text.
+        match cause.starts_with("invalid peer certificate") {
+            true => Self::Untrusted { node: node.to_string(), cause },
+            false => Self::Unreachable { node: node.to_string(), cause },
+        }
     }
 
     pub(super) fn unintelligible(node: &NodeUrl, cause: impl ToString) -> Self {

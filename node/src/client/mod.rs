@@ -5,6 +5,7 @@ mod error;
 mod lineage;
 mod relay;
 mod staking;
+mod tls;
 mod trust;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use error::ClientError;
 pub(crate) use lineage::Lineage;
 pub(crate) use relay::relay_claim;
 pub use relay::verify_relay;
+pub use tls::{Authorities, plain_http};
 pub use trust::{Subject, Trust};
 
 use crate::api::json::{
@@ -64,15 +66,23 @@ struct Endpoint {
 }
 
 impl Client {
-    /// A client of `nodes`. It obeys `HTTP_PROXY` and `NO_PROXY`, except on loopback.
+    /// A client of `nodes`. It obeys `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, except on loopback.
     pub fn new(nodes: impl IntoIterator<Item = NodeUrl>) -> anyhow::Result<Self> {
-        let nodes: Arc<[_]> =
-            nodes.into_iter().map(Endpoint::new).collect::<anyhow::Result<_>>()?;
+        Self::trusting(nodes, &Authorities::default())
+    }
+
+    /// As [`Self::new`], with other `authorities` for `https` URLs than the system's.
+    pub fn trusting(
+        nodes: impl IntoIterator<Item = NodeUrl>,
+        authorities: &Authorities,
+    ) -> anyhow::Result<Self> {
+        let nodes = nodes.into_iter().map(|url| Endpoint::new(url, authorities));
+        let nodes: Arc<[_]> = nodes.collect::<anyhow::Result<_>>()?;
         ensure!(!nodes.is_empty(), "a client needs at least one node");
         Ok(Self { nodes, first: 0, token: None })
     }
 
-    /// The same client, but showing `token` to open a restricted dataspace.
+    /// The same client, but showing `token` to open the API, or a restricted dataspace.
     #[must_use]
     pub fn with_token(self, token: Option<Token>) -> Self {
         Self { token, ..self }
@@ -299,6 +309,7 @@ impl Client {
                 .fold(request(node), |request, token| request.bearer_auth(token.secret()));
             match node.exchange(request).await {
                 Err(error) if error.is_transient() && tried < self.nodes.len() => {}
+                Err(ClientError::Untrusted { .. }) if tried < self.nodes.len() => {}
                 body => {
                     return parse(body?).map_err(|why| ClientError::unintelligible(&node.url, why));
                 }
@@ -308,8 +319,9 @@ impl Client {
 }
 
 impl Endpoint {
-    fn new(url: NodeUrl) -> anyhow::Result<Self> {
-        let builder = reqwest::Client::builder()
+    fn new(url: NodeUrl, authorities: &Authorities) -> anyhow::Result<Self> {
+        let builder = authorities
+            .builder_for(&url)
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(READ_TIMEOUT)
             .redirect(redirect::Policy::none());

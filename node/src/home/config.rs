@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use quorate_actors::Settings;
 use quorate_actors::log::LogOptions;
 use quorate_actors::snapshot::SnapshotSettings;
-use quorate_core::PublicKey;
+use quorate_core::{Digest, PublicKey};
 use quorate_net::GuestLimits;
 use serde::Deserialize;
 
@@ -60,7 +60,7 @@ macro_rules! table {
                 let mut text = format!("\n#{}\n[{}]\n", $about, $title);
                 $(
                     $(text += concat!("#", $help, "\n");)+
-                    let value = toml::Value::try_from(self.$key).expect("checked to be in range");
+                    let value = toml::Value::try_from(&self.$key).expect("checked to be in range");
                     text += &format!("{} = {value}\n", stringify!($key));
                 )+
                 text
@@ -113,9 +113,24 @@ impl GuestsConfig {
 table! {
     /// The HTTP API.
     ApiConfig as "api" {
-        /// The IP address and TCP port. The API has no TLS and no login: put a proxy before it
-        /// if it listens beyond loopback.
+        /// The IP address and TCP port. Beyond loopback, the node starts only with TLS or
+        /// `allow_plaintext`, and with tokens or `allow_anonymous`.
         listen: SocketAddr = (Ipv4Addr::LOCALHOST, DEFAULT_API_PORT).into();
+        /// A PEM file with the certificate and its chain, relative to the home; "" for plain HTTP.
+        tls_certificate: String = String::new();
+        /// A PEM file with its private key.
+        tls_key: String = String::new();
+        /// What `quorate token` prints. If there is any, every client must send a listed token.
+        token_hashes: Vec<Digest> = Vec::new();
+        /// Listen beyond loopback without TLS. Whoever is on the path can read and change it all.
+        allow_plaintext: bool = false;
+        /// Listen beyond loopback without tokens. Whoever reaches the port can read and submit.
+        allow_anonymous: bool = false;
+        /// The origins, such as "https://app.example", whose pages may call the API.
+        allowed_origins: Vec<String> = Vec::new();
+        /// The names that it answers to, besides IP addresses and "localhost". With none here, and
+        /// with tokens or `allow_anonymous`, it answers to any.
+        allowed_hosts: Vec<String> = Vec::new();
         /// How long `?wait=commit` waits before it answers that a transaction is pending.
         commit_wait_ms: u64 = 30_000, 1..=HOUR_MS;
         /// How long a read waits for `min_height` or for a quorum before it answers 503.
@@ -291,6 +306,7 @@ impl Config {
         self.network.check()?;
         self.guests.check()?;
         self.api.check()?;
+        self.api.check_access()?;
         self.consensus.check()?;
         self.mempool.check()?;
         self.broadcast.check()?;

@@ -3,11 +3,13 @@
 
 mod card;
 mod config;
+mod exposure;
 mod files;
 mod genesis;
 pub(crate) mod json_file;
 mod key;
 mod mode;
+pub(crate) mod pem;
 mod snapshots;
 mod token;
 

@@ -1,4 +1,4 @@
-//! Tokens, which open a restricted dataspace in a node's API.
+//! Tokens, which open a node's API, or a restricted dataspace in it.
 
 use std::fmt;
 use std::path::Path;

@@ -58,7 +58,7 @@ impl BoundNode {
             limits: PeerLimits::default(),
         })
         .context("network.listen")?;
-        let api = Server::bind(home.config.api.clone()).await.context("api.listen")?;
+        let api = Server::bind(&home).await?;
         network.serve_genesis(home.dir().join(GENESIS_FILE));
         let configured = watch::Sender::new(home.config.peers.clone());
         Ok(Self { home: Arc::new(home), network, api, configured, _lock: lock })
@@ -124,7 +124,7 @@ impl BoundNode {
             key = %home.key.public_key(),
             height = node.tip().borrow().height,
             peer_address = %network.local_address(),
-            api = %format_args!("http://{}", api.address()),
+            api = %api.url(),
             "started"
         );
 

@@ -23,7 +23,7 @@ async fn until_closed(mut stream: TcpStream) -> String {
 }
 
 fn head(path: &str, header: &str) -> Vec<u8> {
-    format!("POST {path} HTTP/1.1\r\nhost: test\r\n{header}\r\n\r\n").into_bytes()
+    format!("POST {path} HTTP/1.1\r\nhost: localhost\r\n{header}\r\n\r\n").into_bytes()
 }
 
 #[tokio::test]

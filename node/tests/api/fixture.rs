@@ -139,7 +139,8 @@ impl TestNode {
         let address = bound.api_address();
         let (stop, stopped) = oneshot::channel();
         let running = tokio::spawn(bound.run(RunOptions::default(), async { drop(stopped.await) }));
-        let http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
+        let http =
+            quorate::client::plain_http().no_proxy().pool_max_idle_per_host(0).build().unwrap();
         let mut node = Self { address, genesis, http, stop, running, dir };
         while node.get("/v1/status").await.status != 200 {
             let ended = tokio::time::timeout(Duration::from_millis(10), &mut node.running).await;

@@ -37,7 +37,7 @@ async fn a_taken_home_or_port_is_named() {
 async fn a_starting_node_is_live_and_not_ready() {
     let dir = home(Records, 1, |_| {});
     let bound = BoundNode::bind(Home::load(dir.path()).unwrap()).await.unwrap();
-    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    let http = quorate::client::plain_http().no_proxy().build().unwrap();
     let get = |path| Reply::to(http.get(format!("http://{}{path}", bound.api_address())));
     get("/livez").await.ok();
     get("/readyz").await.problem(503, "unavailable", "starting");

@@ -348,7 +348,7 @@ fn an_upstream_cannot_pass_a_linearizable_read_without_fresh_signatures() {
     let node = start_joiner(&sandbox, 1);
     let passes = || {
         let url = format!("http://127.0.0.1:{}/v1/kv/a?consistency=linearizable", port + 3);
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = quorate::client::plain_http().no_proxy().build().unwrap();
         sandbox.runtime.block_on(async { client.get(url).send().await }).unwrap().status() == 404
     };
     for _ in 0..2 {

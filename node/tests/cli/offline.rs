@@ -29,7 +29,7 @@ fn a_wrong_call_exits_2_and_writes_nothing() {
         (&format!("tx put {} b {OFFLINE}", "k".repeat(257)), "this one has 257"),
         (&format!("tx transfer {} 1 {OFFLINE}", "00".repeat(32)), "not a usable"),
         (&format!("tx put a b --expires-in nan {OFFLINE}"), "expected seconds"),
-        (&format!("tx put a b --node https://127.0.0.1 {OFFLINE}"), "plain HTTP"),
+        (&format!("tx put a b --node ftp://127.0.0.1 {OFFLINE}"), "HTTP and HTTPS"),
     ] {
         assert_eq!(sandbox.run(line).failed(2, cause).stdout, "");
     }

@@ -62,7 +62,7 @@ impl Tenants {
     /// The reply's body, or as much of an event stream as holds `until`.
     fn get(&self, path: &str, token: Option<&str>, until: &str) -> String {
         self.sandbox.runtime.block_on(async {
-            let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
+            let http = quorate::client::plain_http().no_proxy().timeout(PATIENCE).build().unwrap();
             let mut request = http.get(format!("{}{path}", self.network.url(0)));
             if let Some(token) = token {
                 request = request

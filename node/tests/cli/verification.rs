@@ -27,7 +27,7 @@ type Edit = fn(&mut Value);
 /// Passes requests on to `node`, and edits the replies to those whose path holds `route`.
 fn liar(sandbox: &Sandbox, node: String, route: &'static str, edit: Edit) -> String {
     sandbox.serve(Router::new().fallback(async move |uri: Uri| {
-        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let http = quorate::client::plain_http().no_proxy().build().unwrap();
         let response = http.get(format!("{node}{uri}")).send().await.unwrap();
         let (status, mut reply) = (response.status(), response.json().await.unwrap());
         if uri.path().contains(route) {

@@ -98,7 +98,8 @@ fn the_disk_stops_growing_and_the_api_says_what_is_gone() {
     assert_gone(cluster.ask(0, async |client| client.lane_blocks("0", from(height)).await), 410);
     assert_gone(cluster.ask(0, async |client| client.transaction(reply.id).await), 404);
     assert_gone(cluster.ask(0, async |client| client.submit(early.clone(), None).await), 410);
-    let events = reqwest::get(format!("{}/v1/events?from={height}", cluster.network.url(0)));
+    let http = quorate::client::plain_http().no_proxy().build().unwrap();
+    let events = http.get(format!("{}/v1/events?from={height}", cluster.network.url(0))).send();
     assert_eq!(cluster.block_on(events).unwrap().status(), 410);
     assert_eq!(cluster.ask(0, async |client| client.block(0).await).unwrap().height, 0);
     let page = cluster.ask(0, async |client| client.lane_blocks("0", from(0)).await).unwrap();

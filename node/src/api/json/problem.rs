@@ -31,6 +31,8 @@ pub enum Code {
     Unroutable,
     /// It takes a token that the request lacks.
     Unauthorized,
+    /// The request names a host, or comes from a page, that the node does not list.
+    Forbidden,
     /// The mempool has no room; try again.
     LaneFull,
     /// The API is at one of its limits; try again.
@@ -70,6 +72,7 @@ impl Code {
             | Self::Unroutable
             | Self::BadRequest => 400,
             Self::Unauthorized => 401,
+            Self::Forbidden => 403,
             Self::NotFound | Self::UnknownRoute => 404,
             Self::MethodNotAllowed => 405,
             Self::RequestTimeout => 408,
