@@ -5,20 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use bincode::{Decode, Encode};
-use quorate_core::{Digest, Domain, merkle_root};
+pub use quorate_core::{CHUNK_BYTES, DataspaceId, LaneId, LaneSummary};
+use quorate_core::{Digest, merkle_root};
 
 use crate::{Payload, Rejection, Transaction};
-
-const SUMMARY: Domain = Domain::new("quorate lane summary 1");
-
-/// The unit in which a lane's bytes are counted as chunks.
-pub const CHUNK_BYTES: u32 = 64 << 10;
-
-/// Names a lane.
-pub type LaneId = u16;
-/// Names a dataspace.
-pub type DataspaceId = u16;
 
 /// What ordering needs to know of a lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,39 +72,6 @@ impl Routing for SingleLane {
 
     fn route(&self, _: &[u8]) -> Result<Route, Rejection> {
         Ok(Route { lane: 0, teu: 1, fee: 0, signer: None })
-    }
-}
-
-/// One lane's part of one block. The block's [receipts root](crate::receipts_root) covers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub struct LaneSummary {
-    /// The lane.
-    pub lane: LaneId,
-    /// Its dataspace.
-    pub dataspace: DataspaceId,
-    /// That dataspace's fault tolerance.
-    pub fault_tolerance: u16,
-    /// How many transactions it has in the block; at least one.
-    pub transactions: u32,
-    /// Their sizes, added up.
-    pub bytes: u32,
-    /// Their costs, added up.
-    pub teu: u64,
-    /// The Merkle root of their ids, in order.
-    pub availability: Digest,
-    /// The application's [commitment](crate::Application::settlement) to what they settled.
-    pub settlement: Digest,
-}
-
-impl LaneSummary {
-    /// How many chunks of [`CHUNK_BYTES`] its bytes fill.
-    pub fn chunks(&self) -> u32 {
-        self.bytes.div_ceil(CHUNK_BYTES)
-    }
-
-    /// What the receipts root has of it.
-    pub fn digest(&self) -> Digest {
-        SUMMARY.hash(self)
     }
 }
 

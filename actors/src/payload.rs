@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use quorate_core::{Block, Digest, Domain, Epoch, Height, PayloadCommitment, merkle_root};
+pub use quorate_core::join_receipts;
+use quorate_core::{Block, Digest, Epoch, Height, PayloadCommitment, merkle_root};
 
 use crate::{EpochInfo, LaneSummary, ValidatorSet};
-
-const RECEIPTS: Domain = Domain::new("quorate receipts 1");
 
 /// A transaction that [`Admission::expiry`](crate::Admission::expiry) has accepted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,11 +56,6 @@ pub type Receipt = Bytes;
 pub fn receipts_root(receipts: &[Receipt], lanes: &[LaneSummary]) -> Digest {
     let lanes: Vec<_> = lanes.iter().map(LaneSummary::digest).collect();
     join_receipts(&transaction_receipts_root(receipts), &lanes)
-}
-
-/// [`receipts_root`] from its parts, so that one lane can be proved without showing the others.
-pub fn join_receipts(transaction_receipts_root: &Digest, lanes: &[Digest]) -> Digest {
-    RECEIPTS.hash(&(transaction_receipts_root, lanes))
 }
 
 /// The Merkle root of the hashes of `receipts`.

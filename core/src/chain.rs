@@ -3,9 +3,10 @@
 use core::fmt;
 use core::str::FromStr;
 
-use bincode::Encode;
+use bincode::de::Decoder;
 use bincode::enc::Encoder;
-use bincode::error::EncodeError;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
 
 use crate::Digest;
 
@@ -66,6 +67,20 @@ impl schemars::JsonSchema for ChainId {
     }
 }
 
+impl<C> Decode<C> for ChainId {
+    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let mut buffer = [0; Self::MAX_BYTES];
+        let length = usize::from(u8::decode(decoder)?);
+        let text = buffer.get_mut(..length).ok_or(DecodeError::LimitExceeded)?;
+        for byte in &mut *text {
+            *byte = u8::decode(decoder)?;
+        }
+        let id = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+        id.ok_or(DecodeError::Other("not a chain id"))
+    }
+}
+bincode::impl_borrow_decode!(ChainId);
+
 #[cfg(feature = "serde")]
 impl serde::Serialize for ChainId {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -81,7 +96,7 @@ impl<'de> serde::Deserialize<'de> for ChainId {
 }
 
 /// A chain. Two that were given one name still differ by their genesis.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Chain {
     /// Its name.
     pub id: ChainId,

@@ -6,7 +6,8 @@
 //! name in [`Replica`].
 //!
 //! A host feeds a [`Replica`] with [`Input`]s and the time, and carries out its [`Output`]s. A
-//! [`Pacer`] says when to raise which [`Alarm`]. A [`Committee`] checks certificates on its own.
+//! [`Pacer`] says when to raise which [`Alarm`]. A [`Committee`] checks certificates on its own,
+//! and [`light`] follows a chain with no replica at all.
 #![no_std]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -24,6 +25,8 @@ mod digest;
 mod ed25519;
 mod evidence;
 mod hex_bytes;
+mod lanes;
+pub mod light;
 mod merkle;
 mod message;
 mod pacer;
@@ -34,6 +37,7 @@ mod scheme;
 mod signers;
 mod statement;
 mod validators;
+mod vote_keys;
 mod wide_hash;
 
 pub use block::{Anchor, Block, BlockResult, Header, PayloadCommitment};
@@ -46,6 +50,7 @@ pub use digest::{Digest, Domain};
 pub use ed25519::{Ed25519, Ed25519Verifier};
 pub use evidence::{Evidence, Offence};
 pub use hex_bytes::NotHex;
+pub use lanes::{CHUNK_BYTES, DataspaceId, LaneId, LaneSummary, join_receipts};
 pub use merkle::{merkle_proof, merkle_root, merkle_root_by_proof};
 pub use message::{
     Envelope, Justified, Message, Proposal, Standing, Status, Subject, WIRE_VERSION, Witness,
@@ -57,8 +62,10 @@ pub use replica::{
 };
 pub use safety::{Lease, Safety};
 pub use scheme::{
-    Aggregator, BlsKey, BlsSignature, PublicKey, Scheme, Signature, ValidatorKey, Verifier,
+    Aggregator, BLS_VOTE_TAG, BlsKey, BlsSignature, PublicKey, Scheme, Signature, ValidatorKey,
+    Verifier,
 };
 pub use signers::Signers;
 pub use statement::{Ballot, Context, Phase, Reason, Signed, SignedBytes, Statement, ViewChange};
 pub use validators::{EpochInfo, SetError, ValidatorIndex, ValidatorSet};
+pub use vote_keys::{Validator, VoteSignature};

@@ -27,6 +27,9 @@ hex_bytes!(
     96
 );
 
+/// The ciphersuite of BLS votes.
+pub const BLS_VOTE_TAG: &[u8] = b"BLS_SIG_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_";
+
 /// The key by which a validator's votes are checked.
 pub trait ValidatorKey: Clone + Debug + Eq + Hash + Encode {
     /// The key by which links know this validator's node.

@@ -5,6 +5,8 @@ mod codec;
 mod committee;
 mod evidence;
 mod host;
+mod light;
+mod light_bls;
 mod merkle;
 mod pacer;
 mod pinned;

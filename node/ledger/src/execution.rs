@@ -161,7 +161,7 @@ fn write(
     let slot = Slot::decode(stored.as_deref())?;
     let next = next_slot(&slot, signer, value, if_version);
     if let Ok(slot) = &next {
-        state.set(dataspace, key, slot.encode())?;
+        state.set(dataspace, key, quorate_actors::to_bytes(slot).as_slice().into())?;
     }
     Ok(next.map(|slot| slot.puts))
 }

@@ -1,30 +1,19 @@
 //! How accounts, entries and the catalog lie in the state.
 
-use bincode::{BorrowDecode, Encode};
 use quorate_actors::{DataspaceId, to_bytes};
 use quorate_core::PublicKey;
 use quorate_core::codec::{self, CodecError};
+pub(crate) use quorate_core::light::ledger::{SALT_BYTES, Slot};
+use quorate_core::light::ledger::{account_key, decode_balance, entry_prefix};
 use quorate_state::Value;
 
 use crate::Catalog;
 
-/// The version of all that this file defines.
+/// The version of all that this file and [`quorate_core::light::ledger`] define.
 pub(crate) const FORMAT: u8 = 2;
 
-/// The length of the salt that follows a value written in a restricted dataspace.
-pub(crate) const SALT_BYTES: usize = 16;
-
-const ACCOUNT_TAG: u8 = b'a';
-const ENTRY_TAG: u8 = b'k';
 /// Absent while the catalog is the default one.
 pub(crate) const CATALOG_KEY: &[u8] = b"c";
-
-fn unsalted<'a, T: BorrowDecode<'a, ()>>(stored: &'a [u8]) -> Result<T, CodecError> {
-    match codec::decode_prefix::<T, { Value::MAX_BYTES }>(stored)? {
-        (value, salt) if [0, SALT_BYTES].contains(&salt.len()) => Ok(value),
-        (_, rest) => Err(CodecError::Trailing(rest.len())),
-    }
-}
 
 /// An account. Its id is its Ed25519 key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +24,7 @@ pub struct Account {
 
 impl Account {
     pub(crate) fn state_key(dataspace: DataspaceId, id: &PublicKey) -> [u8; 35] {
-        let mut key = [ACCOUNT_TAG; 35];
-        key[1..3].copy_from_slice(&dataspace.to_le_bytes());
-        key[3..].copy_from_slice(&id.0);
-        key
+        account_key(dataspace, id)
     }
 
     pub(crate) fn encode(&self) -> Value {
@@ -47,7 +33,7 @@ impl Account {
     }
 
     pub(crate) fn decode(stored: Option<Value>) -> Result<Option<Self>, CodecError> {
-        stored.map(|bytes| Ok(Self { balance: unsalted(&bytes)? })).transpose()
+        stored.map(|bytes| Ok(Self { balance: decode_balance(&bytes)? })).transpose()
     }
 }
 
@@ -64,7 +50,7 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn state_key(dataspace: DataspaceId, key: &str) -> Vec<u8> {
-        [&[ENTRY_TAG][..], &dataspace.to_le_bytes(), key.as_bytes()].concat()
+        [&entry_prefix(dataspace), key.as_bytes()].concat()
     }
 
     pub(crate) fn decode(stored: Option<Value>) -> Result<Option<Self>, CodecError> {
@@ -82,23 +68,5 @@ impl Catalog {
         // The limit counts memory, of which a catalog takes more than it has bytes.
         let decode = |bytes: Value| codec::decode::<_, { 2 * Value::MAX_BYTES }>(&bytes);
         stored.map_or_else(|| Ok(Self::default()), decode)
-    }
-}
-
-/// A key in the state. It outlives a delete, so that no version is used twice.
-#[derive(Default, Encode, BorrowDecode)]
-pub(crate) struct Slot<'a> {
-    pub puts: u64,
-    /// The owner and the value, unless the key is absent.
-    pub live: Option<(PublicKey, &'a [u8])>,
-}
-
-impl<'a> Slot<'a> {
-    pub fn encode(&self) -> Value {
-        to_bytes(self).as_slice().into()
-    }
-
-    pub fn decode(stored: Option<&'a [u8]>) -> Result<Self, CodecError> {
-        stored.map_or(Ok(Self::default()), unsalted)
     }
 }

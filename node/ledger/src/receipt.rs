@@ -5,15 +5,11 @@ use std::fmt;
 use bincode::{Decode, Encode};
 use quorate_actors::{Receipt, to_bytes};
 use quorate_core::codec::{self, CodecError};
+use quorate_core::light::ledger::{PAID, RECEIPT_VERSION as VERSION, ReceiptParts, SALTED};
 use quorate_core::{Digest, Domain, PublicKey, Signature};
 
 use crate::{EvidenceFault, MAX_INSTRUCTIONS, Settlement, StakeFailure};
 
-const VERSION: u8 = 1;
-/// In place of the version: a salt follows, and then an ordinary receipt.
-const SALTED: u8 = 2;
-/// In place of the version: the fee that was paid follows, and then an ordinary receipt.
-const PAID: u8 = 3;
 const SALT: Domain = Domain::new("quorate receipt salt 1");
 /// Room for a settlement from every instruction.
 const MAX_BYTES: usize = 32 + size_of::<Settlement>() * MAX_INSTRUCTIONS;
@@ -185,13 +181,7 @@ impl LedgerReceipt {
 
     /// The fee that a block's receipt says was paid.
     pub fn fee(bytes: &[u8]) -> u64 {
-        Self::split_fee(Self::split_salt(bytes).1).0
-    }
-
-    fn split_fee(bytes: &[u8]) -> (u64, &[u8]) {
-        let paid = bytes.strip_prefix(&[PAID]).and_then(<[u8]>::split_first_chunk);
-        let paid = paid.map(|(fee, rest)| (u64::from_le_bytes(*fee), rest));
-        paid.filter(|(fee, _)| *fee > 0).unwrap_or((0, bytes))
+        ReceiptParts::of(bytes).fee
     }
 
     /// The bytes that a block holds for a restricted dataspace. Without the salt, which comes from
@@ -200,15 +190,14 @@ impl LedgerReceipt {
         [&[SALTED][..], &SALT.hash(signature).0, &self.to_paid_bytes(fee)].concat().into()
     }
 
-    /// The salt of a block's receipt, if it has one, and the rest.
-    pub(crate) fn split_salt(bytes: &[u8]) -> (Option<Digest>, &[u8]) {
-        let salted = bytes.strip_prefix(&[SALTED]).and_then(<[u8]>::split_first_chunk);
-        salted.map_or((None, bytes), |(salt, rest)| (Some(Digest(*salt)), rest))
+    /// The salt of a block's receipt, if it has one.
+    pub(crate) fn salt(bytes: &[u8]) -> Option<Digest> {
+        ReceiptParts::of(bytes).salt
     }
 
     /// Reads what a block holds, and nothing else.
     pub fn decode(bytes: &[u8]) -> Result<Self, CodecError> {
-        let (_, bytes) = Self::split_fee(Self::split_salt(bytes).1);
+        let bytes = ReceiptParts::of(bytes).body;
         if bytes.is_empty() {
             return Ok(Self::PLAIN_SUCCESS);
         }

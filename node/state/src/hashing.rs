@@ -1,183 +1,11 @@
-//! The hashes that define the root. They do not depend on how the trie is cut into pages.
+//! Values, and the hashes that define the root, which the core has for its light client.
 
-use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
-use bincode::de::{BorrowDecoder, Decoder};
-use bincode::enc::Encoder;
-use bincode::error::{DecodeError, EncodeError};
-use bincode::{Decode, Encode};
 use bytes::Bytes;
-use quorate_core::{Digest, Domain};
-
-const KEY: Domain = Domain::new("quorate state key 1");
-const VALUE: Domain = Domain::new("quorate state value 1");
-const SHORT_LEAF: Domain = Domain::new("quorate state short leaf 1");
-const LONG_LEAF: Domain = Domain::new("quorate state long leaf 1");
-
-/// One for each bit. With the bit in the key, a fork is a single block of BLAKE3.
-static FORKS: [Domain; 256] = {
-    let mut forks = [KEY; 256];
-    let mut bit = 0;
-    while bit < forks.len() {
-        let mut name = *b"quorate state fork 1 000";
-        name[21] += (bit / 100) as u8;
-        name[22] += (bit / 10 % 10) as u8;
-        name[23] += (bit % 10) as u8;
-        let Ok(name) = str::from_utf8(&name) else { unreachable!() };
-        forks[bit] = Domain::new(name);
-        bit += 1;
-    }
-    forks
-};
-
-/// The longest value that a leaf holds itself.
-const SHORT_BYTES: usize = 32;
-
-/// The hash of the node whose keys part at `bit`. Beside an empty side there is no node.
-pub(crate) fn fork(bit: u8, left: &Digest, right: &Digest) -> Digest {
-    match (*left, *right) {
-        (only, Digest::ZERO) | (Digest::ZERO, only) => only,
-        _ => FORKS[usize::from(bit)].hash_pair(left, right),
-    }
-}
-
-/// The hash of a key, which is its path in the trie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub struct KeyHash(pub(crate) [u8; 32]);
-
-impl KeyHash {
-    /// Hashes `key`.
-    pub fn of(key: &[u8]) -> Self {
-        Self(KEY.hash_bytes(key).0)
-    }
-
-    /// Bit 0 is the highest of the first byte, so that the order of keys is that of the leaves.
-    pub(crate) fn bit(&self, bit: u8) -> bool {
-        self.0[usize::from(bit / 8)] & (0x80 >> (bit % 8)) != 0
-    }
-
-    pub(crate) fn first_difference(&self, other: &Self) -> Option<u8> {
-        let (ours, theirs) = (self.halves(), other.halves());
-        match (ours.0 ^ theirs.0, ours.1 ^ theirs.1) {
-            (0, 0) => None,
-            (0, low) => Some(128 + low.leading_zeros() as u8),
-            (high, _) => Some(high.leading_zeros() as u8),
-        }
-    }
-
-    /// The first `bits` bits, followed by zeros.
-    pub(crate) fn truncated(mut self, bits: u8) -> Self {
-        let byte = usize::from(bits / 8);
-        self.0[byte] &= !(0xff >> (bits % 8));
-        self.0[byte + 1..].fill(0);
-        self
-    }
-
-    /// As numbers, keys compare without a call to `memcmp`.
-    #[inline]
-    fn halves(&self) -> (u128, u128) {
-        let (halves, _) = self.0.as_chunks();
-        (u128::from_be_bytes(halves[0]), u128::from_be_bytes(halves[1]))
-    }
-}
-
-impl Ord for KeyHash {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.halves().cmp(&other.halves())
-    }
-}
-
-impl PartialOrd for KeyHash {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-/// Nobody can find many keys whose hashes share a half.
-impl Hash for KeyHash {
-    #[inline]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_u128(self.halves().0);
-    }
-}
-
-/// A value of up to 32 bytes, padded with zeros.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Short {
-    len: u8,
-    bytes: [u8; SHORT_BYTES],
-}
-
-impl Deref for Short {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len.into()]
-    }
-}
-
-/// What a leaf holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Content {
-    Short(Short),
-    /// The hash of a longer value.
-    Long(Digest),
-}
-
-impl Content {
-    /// Stands in the place of the length.
-    const LONG_TAG: u8 = u8::MAX;
-
-    pub fn leaf_hash(&self, key: &KeyHash) -> Digest {
-        match self {
-            Self::Short(value) => SHORT_LEAF
-                .hash_bytes(&[key.0, value.bytes].as_flattened()[..key.0.len() + value.len()]),
-            Self::Long(hash) => LONG_LEAF.hash_pair(&Digest(key.0), hash),
-        }
-    }
-}
-
-impl Encode for Content {
-    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
-        match self {
-            Self::Short(value) => {
-                value.len.encode(encoder)?;
-                value.iter().try_for_each(|byte| byte.encode(encoder))
-            }
-            Self::Long(hash) => (Self::LONG_TAG, hash).encode(encoder),
-        }
-    }
-}
-
-impl<C> Decode<C> for Content {
-    fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        let len = u8::decode(decoder)?;
-        if len == Self::LONG_TAG {
-            return Digest::decode(decoder).map(Self::Long);
-        }
-        let mut bytes = [0; SHORT_BYTES];
-        for byte in bytes.get_mut(..len.into()).ok_or(DecodeError::LimitExceeded)? {
-            *byte = u8::decode(decoder)?;
-        }
-        Ok(Self::Short(Short { len, bytes }))
-    }
-}
-
-impl<'a, C> bincode::BorrowDecode<'a, C> for Content {
-    fn borrow_decode<D: BorrowDecoder<'a, Context = C>>(
-        decoder: &mut D,
-    ) -> Result<Self, DecodeError> {
-        Self::decode(decoder)
-    }
-}
-
-pub(crate) fn long_value_hash(value: &[u8]) -> Digest {
-    VALUE.hash_bytes(value)
-}
+pub use quorate_core::light::trie::KeyHash;
+pub(crate) use quorate_core::light::trie::{Content, fork, long_value_hash};
+use quorate_core::light::trie::{MAX_VALUE_BYTES, Short};
 
 /// A key's bytes. It is cheap to clone, and a short one needs no allocation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -191,7 +19,7 @@ pub(crate) enum Held {
 
 impl Value {
     /// The longest value.
-    pub const MAX_BYTES: usize = 1 << 20;
+    pub const MAX_BYTES: usize = MAX_VALUE_BYTES;
 
     pub(crate) fn content(&self) -> Content {
         match &self.0 {
@@ -203,12 +31,10 @@ impl Value {
 
 impl From<&[u8]> for Value {
     fn from(value: &[u8]) -> Self {
-        let mut bytes = [0; SHORT_BYTES];
-        let Some(used) = bytes.get_mut(..value.len()) else {
-            return Self(Held::Long(Bytes::copy_from_slice(value)));
-        };
-        used.copy_from_slice(value);
-        Self(Held::Short(Short { len: value.len() as u8, bytes }))
+        Self(
+            Short::new(value)
+                .map_or_else(|| Held::Long(Bytes::copy_from_slice(value)), Held::Short),
+        )
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Policy;
 
 /// The dataspace `universal`, which every chain has.
-pub const UNIVERSAL: DataspaceId = 0;
+pub const UNIVERSAL: DataspaceId = quorate_core::light::ledger::UNIVERSAL;
 pub(super) const UNIVERSAL_ALIAS: &str = "universal";
 
 /// The greatest capacity. The largest block costs less, so it never defers anything.

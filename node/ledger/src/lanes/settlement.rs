@@ -39,7 +39,7 @@ pub struct SettlementReceipt {
 
 impl SettlementReceipt {
     pub(crate) fn all_in(transaction: Digest, receipt: &[u8]) -> Result<Vec<Self>, CodecError> {
-        let (salt, _) = LedgerReceipt::split_salt(receipt);
+        let salt = LedgerReceipt::salt(receipt);
         let made = |&settlement| Self { transaction, settlement, salt };
         Ok(LedgerReceipt::decode(receipt)?.settlements().iter().map(made).collect())
     }

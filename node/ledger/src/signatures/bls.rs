@@ -4,7 +4,7 @@ use blst::BLST_ERROR::BLST_SUCCESS;
 use blst::min_pk::{
     AggregateSignature, PublicKey as KeyPoint, SecretKey, Signature as SignaturePoint,
 };
-use quorate_core::{BlsKey, BlsSignature};
+use quorate_core::{BLS_VOTE_TAG, BlsKey, BlsSignature};
 
 /// Keeps the two kinds of signature apart.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub(super) enum Purpose {
 impl Purpose {
     fn tag(self) -> &'static [u8] {
         match self {
-            Self::Vote => b"BLS_SIG_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_",
+            Self::Vote => BLS_VOTE_TAG,
             Self::Possession => b"BLS_POP_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_",
         }
     }
