@@ -65,7 +65,7 @@ impl Fate {
             },
             Self::Committed { height, receipt, .. } => TransactionReply {
                 height: Some(*height),
-                receipt: Some(describe(receipt)),
+                receipt: Some(Receipt::of(receipt)),
                 ..plain(TransactionStatus::Committed, None)
             },
             Self::Dropped(reason) => plain(TransactionStatus::Dropped, Some(reason.to_string())),
@@ -79,25 +79,6 @@ impl Fate {
 /// A record's receipt is empty, which the ledger too reads as a plain success.
 pub(super) fn succeeded(receipt: &[u8]) -> bool {
     LedgerReceipt::decode(receipt).is_ok_and(|receipt| receipt.succeeded())
-}
-
-fn describe(receipt: &[u8]) -> Receipt {
-    let failed =
-        Receipt { fee: LedgerReceipt::fee(receipt), hex: receipt.to_vec(), ..Receipt::default() };
-    match LedgerReceipt::decode(receipt) {
-        Ok(LedgerReceipt::Succeeded { versions }) => Receipt { success: true, versions, ..failed },
-        Ok(LedgerReceipt::Settled { versions, settlements }) => {
-            let settlements = settlements.into_iter().map(Into::into).collect();
-            Receipt { success: true, versions, settlements, ..failed }
-        }
-        Ok(LedgerReceipt::Failed { instruction, reason }) => Receipt {
-            error: Some(reason.to_string()),
-            code: Some(reason.code().to_owned()),
-            instruction: Some(instruction),
-            ..failed
-        },
-        Err(cause) => Receipt { error: Some(format!("unreadable receipt: {cause}")), ..failed },
-    }
 }
 
 /// Each transaction's fate, or `None` if this node knows nothing of it.

@@ -15,6 +15,12 @@ pub(super) fn gone(what: impl std::fmt::Display, first_height: Height) -> ApiErr
     ApiError::new(Code::Pruned, detail).kept_from(first_height)
 }
 
+/// For a block whose summary is kept, and whose certificate is not.
+pub(super) fn uncertified(api: &Api, height: Height) -> ApiError {
+    let what = format!("block {height} came with a snapshot, without its certificate");
+    gone(what, api.backend.archive.first_height() - 1)
+}
+
 /// Refuses a height below the first that is kept. Genesis always is.
 pub(super) fn check(api: &Api, height: Height) -> Result<(), ApiError> {
     let first = api.backend.archive.first_summary();

@@ -12,6 +12,7 @@ mod gate;
 pub mod json;
 mod kept;
 mod lanes;
+mod light;
 mod metrics;
 mod rbc;
 mod reads;

@@ -68,8 +68,7 @@ fn dataspace_of(ledger: &LedgerReader, query: &ReadQuery<String>) -> Result<Data
     found.map_err(|cause| ApiError::new(Code::BadRequest, cause))
 }
 
-/// Reads from a state as new as `query` asks. If `what` is absent, the error is a 404. Only
-/// what is in no dataspace, and so is public, is read without a `viewer`.
+/// As [`reading`]. If `what` is absent, the error is a 404.
 async fn read<T: Send + 'static>(
     api: &Arc<Api>,
     viewer: Option<&Viewer>,
@@ -77,6 +76,24 @@ async fn read<T: Send + 'static>(
     what: String,
     read: impl FnOnce(&LedgerReader, DataspaceId) -> Result<Reading<T>, Fatal> + Send + 'static,
 ) -> Result<(T, Height, Option<StateProof>), ApiError> {
+    let Reading { height, state_root, value, proof } = reading(api, viewer, query, read).await?;
+    let proof = proof.map(|hex| StateProof { state_root, hex });
+    let Some(value) = value else {
+        let absent =
+            ApiError::new(Code::NotFound, format!("there is no {what} at height {height}"));
+        return Err(absent.at_height(height).with_proof(proof));
+    };
+    Ok((value, height, proof))
+}
+
+/// Reads from a state as new as `query` asks. Only what is in no dataspace, and so is public, is
+/// read without a `viewer`.
+pub(super) async fn reading<T: Send + 'static>(
+    api: &Arc<Api>,
+    viewer: Option<&Viewer>,
+    query: ReadQuery<String>,
+    read: impl FnOnce(&LedgerReader, DataspaceId) -> Result<Reading<T>, Fatal> + Send + 'static,
+) -> Result<Reading<T>, ApiError> {
     let ledger = api.backend.ledger.clone().ok_or_else(|| {
         let detail = format!(
             "the application `{}` has no keys or accounts, and no catalog",
@@ -96,19 +113,12 @@ async fn read<T: Send + 'static>(
     }
     api.reach(query.min_height.unwrap_or(0)).await?;
     let dataspace = dataspace_of(&ledger, &query)?;
-    let Reading { height, state_root, value, proof } =
-        api.read_stored(move |_| read(&ledger, dataspace)).await?;
+    let reading = api.read_stored(move |_| read(&ledger, dataspace)).await?;
     // The state moves just ahead of the tip, and the client may ask for this block next.
-    api.reach(height).await?;
+    api.reach(reading.height).await?;
     // Checked after the read, against a catalog that is at least as new as what was read.
     if let Some(viewer) = viewer {
         viewer.check_dataspace(&api.backend.catalog(), dataspace)?;
     }
-    let proof = proof.map(|hex| StateProof { state_root, hex });
-    let Some(value) = value else {
-        let absent =
-            ApiError::new(Code::NotFound, format!("there is no {what} at height {height}"));
-        return Err(absent.at_height(height).with_proof(proof));
-    };
-    Ok((value, height, proof))
+    Ok(reading)
 }

@@ -1,9 +1,11 @@
 //! Proofs for those who hold only genesis: how an epoch began, and a lane's relay envelope.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use quorate_actors::{
-    BlockSummary, CommitProof, EpochInfo, Fatal, LaneId, RelayCommittee, transaction_receipts_root,
+    BlockSummary, CommitProof, EpochEnd, Fatal, LaneId, RelayCommittee, transaction_receipts_root,
 };
 use quorate_core::{Epoch, Height};
 use quorate_ledger::settlement_receipts;
@@ -11,7 +13,7 @@ use quorate_ledger::settlement_receipts;
 use super::access::Viewer;
 use super::error::{ApiError, InPath, InQuery, NoQuery};
 use super::json::{BareBlock, Code, EpochChange, RELAY_VERSION, RelayEnvelope, RelaySignature};
-use super::{Backend, Shared, blocks, kept, lanes};
+use super::{Api, Backend, Shared, blocks, kept, lanes};
 use crate::client::relay_claim;
 
 /// `GET /v1/epochs/{epoch}`
@@ -20,22 +22,23 @@ pub(super) async fn epoch(
     InPath(epoch): InPath<u64>,
     _: InQuery<NoQuery>,
 ) -> Result<Json<EpochChange>, ApiError> {
+    Ok(Json(change_at(&beginning_of(&api, epoch).await?)))
+}
+
+/// The end of the epoch before `epoch`.
+pub(super) async fn beginning_of(api: &Arc<Api>, epoch: u64) -> Result<EpochEnd, ApiError> {
     let before = epoch.checked_sub(1).map(Epoch);
     let before =
         before.ok_or_else(|| ApiError::new(Code::NotFound, "epoch 0 begins with genesis"))?;
-    let change = api.read_stored(move |backend| end_of(backend, before)).await?;
+    let end = api.read_stored(move |backend| backend.archive.epoch_end(before)).await?;
     let absent =
         || ApiError::new(Code::NotFound, format!("epoch {epoch} has not begun on this node"));
-    change.map(|(change, _)| Json(change)).ok_or_else(absent)
+    end.ok_or_else(absent)
 }
 
-/// The end of `epoch`, and the epoch that followed.
-fn end_of(backend: &Backend, epoch: Epoch) -> Result<Option<(EpochChange, Box<EpochInfo>)>, Fatal> {
-    Ok(backend.archive.epoch_end(epoch)?.map(|end| {
-        let (next, certificate) = (end.next_epoch(), (&end.proof).into());
-        let validators = next.validators.keys().iter().map(|&keys| keys.into()).collect();
-        (EpochChange { block: end.block.into(), certificate, validators }, next)
-    }))
+fn change_at(end: &EpochEnd) -> EpochChange {
+    let validators = end.next_validators.keys().iter().map(|&keys| keys.into()).collect();
+    EpochChange { block: end.block.into(), certificate: (&end.proof).into(), validators }
 }
 
 /// `GET /v1/lanes/{lane}/relay/{height}`
@@ -55,10 +58,7 @@ pub(super) async fn envelope(
             .transpose()
     };
     let unsigned = match kept::read(&api, height, read).await? {
-        None if height > 0 => {
-            let what = format!("block {height} came with a snapshot, without its certificate");
-            return Err(kept::gone(what, api.backend.archive.first_height() - 1));
-        }
+        None if height > 0 => return Err(kept::uncertified(&api, height)),
         unsigned => unsigned.flatten(),
     };
     let (mut envelope, committee) = unsigned.ok_or_else(|| {
@@ -88,9 +88,9 @@ fn unsigned(
     let (mut epochs, mut epoch) = (Vec::new(), backend.genesis_epoch.clone());
     while epoch.number < proof.epoch {
         let lacking = || Fatal(format!("the log lacks the end of epoch {}", epoch.number));
-        let (change, next) = end_of(backend, epoch.number)?.ok_or_else(lacking)?;
-        epochs.push(change);
-        epoch = next;
+        let end = backend.archive.epoch_end(epoch.number)?.ok_or_else(lacking)?;
+        epochs.push(change_at(&end));
+        epoch = end.next_epoch();
     }
     let above = height + 1..=proof.certificate.ballot.height;
     let descendants =

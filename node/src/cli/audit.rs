@@ -109,7 +109,8 @@ fn check_certificates(home: &Home, archive: &dyn Archive) -> Result<Digest> {
         if block.result.next_validators.is_some() {
             ensure!(certified == anchor, "it ends an epoch without a certificate of its own");
             let end = archive.epoch_end(proof.epoch)?.context("it is not its epoch's last")?;
-            lineage.enter(&block, *end.next_validators)?;
+            ensure!(end.block == block, "its epoch is recorded to end with another block");
+            lineage.enter(end)?;
         }
         Ok(())
     })?;

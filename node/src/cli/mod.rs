@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod batch_file;
 mod card;
+mod checkpoint;
 mod devnet;
 mod genesis;
 mod init;
@@ -76,6 +77,8 @@ enum Command {
     Query(query::Args),
     /// Check a lane's relay envelope, offline.
     Verify(verify::Args),
+    /// Make the trusted starting point of a light client, from a genesis.
+    Checkpoint(checkpoint::Args),
     /// Make a token that opens a node's API, or a restricted dataspace in it.
     Token(token::Args),
     /// Propose, approve and submit changes to the lanes.
@@ -153,6 +156,7 @@ fn dispatch(command: Command, output: Output) -> Result<()> {
         Command::Tx(args) => block_on(tx::run(args, output)),
         Command::Query(args) => block_on(query::run(args, output)),
         Command::Verify(args) => verify::run(args, output),
+        Command::Checkpoint(args) => block_on(checkpoint::run(args, output)),
         Command::Token(args) => token::run(args, output),
         Command::Lanes(command) => block_on(lanes::run(command, output)),
         Command::Validators(command) => block_on(validators::run(command, output)),

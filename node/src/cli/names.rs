@@ -77,15 +77,10 @@ impl<'a> Names<'a> {
     async fn fetch(&self, alias: &str) -> Result<Catalog> {
         let offline = || wrong_call(format!("only a node knows the alias {alias:?}; give its id"));
         let client = self.client.ok_or_else(offline)?;
-        let query = ReadQuery { proof: self.trust.is_some(), ..ReadQuery::default() };
-        let reply =
-            client.catalog(query).await.with_context(|| format!("can't look up {alias:?}"))?;
-        if let Some(trust) = self.trust {
-            trust
-                .check_catalog(client, &reply)
-                .await
-                .context("the node's catalog is not proved")?;
-        }
-        Ok(reply.catalog)
+        let reply = match self.trust {
+            Some(trust) => trust.catalog(client, ReadQuery::default()).await,
+            None => client.catalog(ReadQuery::default()).await,
+        };
+        Ok(reply.with_context(|| format!("can't look up {alias:?}"))?.catalog)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use quorate_core::{Digest, Height, PublicKey};
 use quorate_ledger::check_key;
 use serde::Serialize;
@@ -11,11 +11,9 @@ use serde_json::{Value, json};
 use super::names::Names;
 use super::output::Output;
 use super::{Nodes, wrong_call};
-use crate::api::json::{Code, Consistency, LaneBlocksQuery, Problem, ReadQuery};
-use crate::client::{Client, ClientError, Subject, Trust};
+use crate::api::json::{Consistency, LaneBlocksQuery, ReadQuery};
+use crate::client::{Client, Lookup, Trust};
 use crate::home::Genesis;
-
-const UNPROVED: &str = "the node's reply is not proved; check --genesis, or ask another node";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -136,96 +134,76 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
 
 impl Reader {
     async fn kv(&self, key: &str, query: ReadQuery) -> Result<()> {
-        let mut reply = match self.client.kv(key, query).await {
-            Ok(reply) => reply,
-            Err(error) => return self.absent(Subject::Key(key), query, error).await,
+        let found = match &self.trust {
+            Some(trust) => trust.kv(&self.client, key, query).await?,
+            None => Lookup::of(self.client.kv(key, query).await)?,
         };
-        check_height(reply.height, query)?;
-        if let Some(trust) = &self.trust {
-            trust
-                .check_kv(&self.client, query.dataspace_id(), key, &reply)
-                .await
-                .context(UNPROVED)?;
-            reply.proof = None;
+        match found {
+            Lookup::Present(reply) => self.print_read(reply.height, query, reply),
+            Lookup::Absent { height, .. } => {
+                self.absent(&format!("key {key:?}"), json!({"key": key}), height, query)
+            }
         }
-        self.print(reply)
     }
 
     async fn account(&self, id: PublicKey, query: ReadQuery) -> Result<()> {
-        let mut reply = match self.client.account(id, query).await {
-            Ok(reply) => reply,
-            Err(error) => return self.absent(Subject::Account(id), query, error).await,
+        let found = match &self.trust {
+            Some(trust) => trust.account(&self.client, id, query).await?,
+            None => Lookup::of(self.client.account(id, query).await)?,
         };
-        check_height(reply.height, query)?;
-        if let Some(trust) = &self.trust {
-            trust
-                .check_account(&self.client, query.dataspace_id(), id, &reply)
-                .await
-                .context(UNPROVED)?;
-            reply.proof = None;
+        match found {
+            Lookup::Present(reply) => self.print_read(reply.height, query, reply),
+            Lookup::Absent { height, .. } => {
+                self.absent(&format!("account {id}"), json!({"id": id}), height, query)
+            }
         }
-        self.print(reply)
     }
 
     async fn catalog(&self, query: ReadQuery) -> Result<()> {
-        let mut reply = self.client.catalog(query).await?;
-        check_height(reply.height, query)?;
-        if let Some(trust) = &self.trust {
-            trust.check_catalog(&self.client, &reply).await.context(UNPROVED)?;
-            reply.proof = None;
-        }
-        self.print(reply)
+        let reply = match &self.trust {
+            Some(trust) => trust.catalog(&self.client, query).await?,
+            None => self.client.catalog(query).await?,
+        };
+        self.print_read(reply.height, query, reply)
     }
 
     /// Absence fails the command, and is also printed, which tells it from other failures.
-    async fn absent(
+    fn absent(
         &self,
-        subject: Subject<'_>,
+        what: &str,
+        mut result: Value,
+        height: Height,
         query: ReadQuery,
-        error: ClientError,
     ) -> Result<()> {
-        let Some(Problem { code: Code::NotFound, height: Some(height), proof, .. }) =
-            error.problem()
-        else {
-            return Err(error.into());
-        };
-        check_height(*height, query)?;
-        if let Some(trust) = &self.trust {
-            let (dataspace, proof) = (query.dataspace_id(), proof.as_ref());
-            let checked =
-                trust.check_absent(&self.client, dataspace, subject, *height, proof).await;
-            checked.context(UNPROVED)?;
-        }
-        self.print(match subject {
-            Subject::Key(key) => json!({"key": key, "absent": true, "height": height}),
-            Subject::Account(id) => json!({"id": id, "absent": true, "height": height}),
-        })?;
-        Err(anyhow!("{subject} does not exist at height {height}"))
+        result["absent"] = true.into();
+        result["height"] = height.into();
+        self.print_read(height, query, result)?;
+        Err(anyhow!("{what} does not exist at height {height}"))
     }
 
     async fn transaction(&self, id: Digest) -> Result<()> {
-        let reply = self.client.transaction(id).await?;
-        let mut result = json!(reply);
-        if let Some(trust) = &self.trust {
-            trust.check_included(&self.client, id, &reply).await.context(UNPROVED)?;
-            // The API has no proof of a receipt.
-            result["receipt_verified"] = false.into();
+        match &self.trust {
+            Some(trust) => self.print(trust.transaction(&self.client, id).await?),
+            None => self.print(self.client.transaction(id).await?),
         }
-        self.print(result)
     }
 
     async fn block(&self, height: Height) -> Result<()> {
         match &self.trust {
-            Some(trust) => self.print(trust.block(&self.client, height).await.context(UNPROVED)?),
+            Some(trust) => self.print(trust.block(&self.client, height).await?),
             None => self.print(self.client.block(height).await?),
         }
+    }
+
+    fn print_read(&self, height: Height, query: ReadQuery, result: impl Serialize) -> Result<()> {
+        check_height(height, query)?;
+        self.print(result)
     }
 
     async fn query(&self, dataspace: Option<String>, freshness: Freshness) -> Result<ReadQuery> {
         let Freshness { min_height, linearizable } = freshness;
         let consistency = if linearizable { Consistency::Linearizable } else { Consistency::Local };
-        let mut query =
-            ReadQuery { proof: self.trust.is_some(), min_height, consistency, dataspace: None };
+        let mut query = ReadQuery { proof: false, min_height, consistency, dataspace: None };
         if let Some(name) = dataspace {
             let mut names = Names::new(Some(&self.client), self.trust.as_ref());
             query.dataspace = Some(names.dataspace(&name).await?);

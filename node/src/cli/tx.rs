@@ -14,11 +14,10 @@ use serde_json::json;
 use super::names::{Names, TargetArgs};
 use super::output::{Output, print_text};
 use super::{Nodes, batch_file, parse_public_key, parse_seconds, wrong_call};
-use crate::api::json::{Receipt, StatusReply, TransactionReply, TransactionStatus};
-use crate::client::Client;
+use crate::api::json::{Receipt, TransactionReply, TransactionStatus};
+pub(super) use crate::client::default_expiry_ms;
+use crate::client::{Client, DEFAULT_LIFETIME_MS};
 use crate::home::{ApplicationKind, SecretKey};
-
-const DEFAULT_LIFETIME_MS: u64 = 120_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -277,11 +276,6 @@ pub async fn transfer(
         Some(name) => Instruction::Settle { dataspace: names.dataspace(name).await?, to, amount },
         None => Instruction::Transfer { to, amount },
     })
-}
-
-/// The node judges an expiry by its own clock, and this machine's may be wrong.
-pub fn default_expiry_ms(status: &StatusReply) -> u64 {
-    status.now_ms.saturating_add(DEFAULT_LIFETIME_MS.min(status.limits.max_lifetime_ms / 2))
 }
 
 /// The chain, the expiry and the least fee.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::NodeUrl;
+use super::{Digest, NodeUrl};
 use crate::api::json::{Code, Problem};
 
 /// Why a request failed, at the last node that was tried.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ClientError {
     /// No whole reply came. A transaction may have arrived all the same.
     #[error(
@@ -46,6 +47,25 @@ pub enum ClientError {
         /// What is wrong with the reply.
         cause: String,
     },
+    /// The time to wait for a commit has passed. Signing another transaction may do the work twice.
+    #[error(
+        "transaction {id} was not confirmed in {timeout:?}: {obstacle}\nIt may commit until it \
+         expires, so ask with `quorate query tx {id}` before you sign another."
+    )]
+    Unconfirmed {
+        /// The transaction.
+        id: Digest,
+        /// How long the client waited.
+        timeout: Duration,
+        /// The last thing that stood in the way.
+        obstacle: String,
+    },
+    /// The reply does not follow from the trusted genesis.
+    #[error("the node's reply is not proved; check --genesis, or ask another node: {0}")]
+    Unproved(String),
+    /// The instructions break a limit of the ledger, so nothing was sent.
+    #[error(transparent)]
+    OverLimit(#[from] quorate_ledger::OverLimit),
     /// URLs take these keys for steps along the path, however they are escaped.
     #[error("the keys \".\" and \"..\" can't be named in a URL; store the value under another key")]
     DotKey,

@@ -1,48 +1,69 @@
-//! A client of the HTTP API, and checks on what a node tells it.
+//! A typed client of the HTTP API, and checks on what a node tells it.
+//!
+//! [`Client`] has a method for each route, and [`Trust`] believes only what the validators have
+//! committed. Requests and replies are the types of [`api::json`](crate::api::json).
+//! `docs/client.md` is the guide.
+//!
+//! ```no_run
+//! # use quorate::api::json::ReadQuery;
+//! # use quorate::client::{Client, Instruction, Trust};
+//! # use quorate::home::{Genesis, SecretKey};
+//! # async fn run(key: SecretKey, genesis: Genesis) -> anyhow::Result<()> {
+//! let client = Client::new(["127.0.0.1:7401".parse().map_err(anyhow::Error::msg)?])?;
+//! let put = Instruction::Put { key: "door".into(), value: b"open".into(), if_version: None };
+//! let reply = client.execute(&key, &[put]).await?;
+//!
+//! let query = ReadQuery { min_height: reply.height, ..ReadQuery::default() };
+//! println!("{:?}", Trust::new(genesis)?.kv(&client, "door", query).await?);
+//! # Ok(())
+//! # }
+//! ```
 
 mod address;
 mod error;
+mod events;
+mod light;
 mod lineage;
+mod lookup;
 mod relay;
 mod staking;
+mod submit;
 mod tls;
 mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use bytes::Bytes;
+use anyhow::{Context, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use quorate_core::{Digest, Height, PublicKey};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder, redirect};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Method, RequestBuilder, Response, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use address::NodeUrl;
 pub use error::ClientError;
-pub(crate) use lineage::Lineage;
+pub use events::{Event, Events};
+pub(crate) use lineage::{Lineage, block_proof};
+pub use lookup::Lookup;
+pub use quorate_core::{Digest, Height, PublicKey};
+pub use quorate_ledger::{Instruction, Target};
 pub(crate) use relay::relay_claim;
 pub use relay::verify_relay;
+pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms};
 pub use tls::{Authorities, plain_http};
-pub use trust::{Subject, Trust};
+pub use trust::Trust;
 
 use crate::api::json::{
-    AccountReply, BatchQuery, BatchReply, BlockReply, CatalogReply, Code, CollectorsReply,
-    ConsensusReply, EpochChange, HealthReply, KvReply, LaneBlocksQuery, LaneBlocksReply,
-    LanesReply, OffencesQuery, OffencesReply, ParticipationQuery, ParticipationReply, RbcReply,
-    RbcSessionsReply, ReadQuery, ReadmissionReply, RelayEnvelope, StatusReply, SubmitQuery,
-    TransactionReply, TransactionStatus, ValidatorsReply, Wait,
+    AccountReply, BlockReply, CatalogReply, CollectorsReply, ConsensusReply, EpochChange,
+    HealthReply, KvReply, LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery,
+    OffencesReply, ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply, ReadQuery,
+    ReadmissionReply, RelayEnvelope, StatusReply, TransactionReply, ValidatorsReply,
 };
 use crate::home::Token;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
-/// Longer than a node waits for a commit by default.
-const SUBMIT_TIMEOUT: Duration = Duration::from_secs(45);
-/// The pause before a transaction is sent again, unless a node asks for another.
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// Room for the ids of the largest block. A longer reply is refused.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
@@ -177,6 +198,16 @@ impl Client {
         self.get("/v1/consensus/rbc/sessions", &()).await
     }
 
+    /// `GET /livez`.
+    pub async fn live(&self) -> Result<()> {
+        self.get::<HealthReply>("/livez", &()).await.map(drop)
+    }
+
+    /// `GET /openapi.json`.
+    pub async fn description(&self) -> Result<serde_json::Value> {
+        self.get("/openapi.json", &()).await
+    }
+
     /// `GET /readyz`. The error says why a node is not ready.
     pub async fn ready(&self) -> Result<()> {
         self.get::<HealthReply>("/readyz", &()).await.map(drop)
@@ -198,15 +229,13 @@ impl Client {
         self.get(&format!("/v1/transactions/{id}"), &()).await
     }
 
-    /// `GET /v1/kv/{key}`. An absent key gives a problem with [`Code::NotFound`].
+    /// `GET /v1/kv/{key}`. An absent key gives a problem with [`Code::NotFound`](crate::api::json::Code).
+    /// [`Lookup::of`] makes a value of that.
     pub async fn kv(&self, key: &str, query: ReadQuery) -> Result<KvReply> {
-        if matches!(key, "." | "..") {
-            return Err(ClientError::DotKey);
-        }
-        self.get(&format!("/v1/kv/{}", utf8_percent_encode(key, NON_ALPHANUMERIC)), &query).await
+        self.get(&format!("/v1/kv/{}", key_segment(key)?), &query).await
     }
 
-    /// `GET /v1/accounts/{id}`. An absent account gives a problem with [`Code::NotFound`].
+    /// `GET /v1/accounts/{id}`. An absent account is as an [absent key](Self::kv).
     pub async fn account(&self, id: PublicKey, query: ReadQuery) -> Result<AccountReply> {
         self.get(&format!("/v1/accounts/{id}"), &query).await
     }
@@ -216,81 +245,8 @@ impl Client {
         self.get("/v1/catalog", &query).await
     }
 
-    /// `POST /v1/transactions`.
-    pub async fn submit(&self, transaction: Bytes, wait: Option<Wait>) -> Result<TransactionReply> {
-        self.post("/v1/transactions", &SubmitQuery { wait }, transaction).await
-    }
-
-    /// `POST /v1/transactions/batch`, with a body made by [`batch`](crate::api::json::batch).
-    pub async fn submit_batch(&self, body: Bytes, query: BatchQuery) -> Result<BatchReply> {
-        self.post("/v1/transactions/batch", &query, body).await
-    }
-
-    /// Sends the same bytes, to one node after another, until they have committed or expired.
-    /// That is safe because a transaction runs at most once.
-    pub async fn commit(
-        &self,
-        transaction: Bytes,
-        timeout: Duration,
-    ) -> anyhow::Result<TransactionReply> {
-        let id = Digest::of(&transaction);
-        let mut obstacle = "no block has included it; is a quorum of validators up?".to_owned();
-        let attempts = self.send_until_final(transaction, &mut obstacle);
-        match tokio::time::timeout(timeout, attempts).await {
-            Ok(outcome) => outcome.with_context(|| format!("transaction {id}")),
-            Err(_) => Err(anyhow!(
-                "transaction {id} was not confirmed in {timeout:?}: {obstacle}\nIt may commit \
-                 until it expires, so ask with `quorate query tx {id}` before you sign another."
-            )),
-        }
-    }
-
-    async fn send_until_final(
-        &self,
-        transaction: Bytes,
-        obstacle: &mut String,
-    ) -> Result<TransactionReply> {
-        use TransactionStatus::{Committed, Expired};
-        let mut client = self.clone();
-        loop {
-            let mut pause = RETRY_PAUSE;
-            match client.submit(transaction.clone(), Some(Wait::Commit)).await {
-                Ok(reply) if matches!(reply.status, Committed | Expired) => return Ok(reply),
-                Ok(TransactionReply { reason: Some(reason), .. }) => *obstacle = reason,
-                Ok(_) => {}
-                Err(error) if error.is_transient() => {
-                    if let ClientError::Refused { retry_after: Some(asked), .. } = error {
-                        pause = asked.max(RETRY_PAUSE);
-                    }
-                    *obstacle = error.to_string();
-                }
-                // An earlier attempt, whose reply was lost, may have committed in time.
-                Err(error) if error.problem().is_some_and(|why| why.code == Code::Expired) => {
-                    let known = client.transaction(Digest::of(&transaction)).await;
-                    return known.ok().filter(|reply| reply.status == Committed).ok_or(error);
-                }
-                Err(error) => return Err(error),
-            }
-            tokio::time::sleep(pause).await;
-            client = client.rotated(1);
-        }
-    }
-
     async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
         let request = |node: &Endpoint| node.request(Method::GET, path).query(query);
-        self.call(request, |body| serde_json::from_slice(&body)).await
-    }
-
-    async fn post<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        query: &impl Serialize,
-        body: Bytes,
-    ) -> Result<T> {
-        let request = |node: &Endpoint| {
-            let request = node.request(Method::POST, path).query(query).timeout(SUBMIT_TIMEOUT);
-            request.header(CONTENT_TYPE, "application/octet-stream").body(body.clone())
-        };
         self.call(request, |body| serde_json::from_slice(&body)).await
     }
 
@@ -299,23 +255,51 @@ impl Client {
         request: impl Fn(&Endpoint) -> RequestBuilder,
         parse: impl Fn(Vec<u8>) -> std::result::Result<T, E>,
     ) -> Result<T> {
-        let mut tried = 0;
+        let mut turns = self.turns();
         loop {
-            let node = &self.nodes[(self.first + tried) % self.nodes.len()];
-            tried += 1;
-            let request = self
-                .token
-                .iter()
-                .fold(request(node), |request, token| request.bearer_auth(token.secret()));
-            match node.exchange(request).await {
-                Err(error) if error.is_transient() && tried < self.nodes.len() => {}
-                Err(ClientError::Untrusted { .. }) if tried < self.nodes.len() => {}
-                body => {
-                    return parse(body?).map_err(|why| ClientError::unintelligible(&node.url, why));
+            let node = turns.node();
+            match node.exchange(self.authorized(request(node))).await {
+                Ok(body) => {
+                    return parse(body).map_err(|why| ClientError::unintelligible(&node.url, why));
                 }
+                Err(error) => turns.pass(error)?,
             }
         }
     }
+
+    fn authorized(&self, request: RequestBuilder) -> RequestBuilder {
+        self.token.iter().fold(request, |request, token| request.bearer_auth(token.secret()))
+    }
+
+    fn turns(&self) -> Turns<'_> {
+        Turns { client: self, failed: 0 }
+    }
+}
+
+/// The order in which one request tries the nodes.
+struct Turns<'a> {
+    client: &'a Client,
+    failed: usize,
+}
+
+impl<'a> Turns<'a> {
+    fn node(&self) -> &'a Endpoint {
+        &self.client.nodes[(self.client.first + self.failed) % self.client.nodes.len()]
+    }
+
+    /// Moves on to the next node, unless there is none or it would answer the same.
+    fn pass(&mut self, error: ClientError) -> Result<()> {
+        self.failed += 1;
+        let local = error.is_transient() || matches!(error, ClientError::Untrusted { .. });
+        if local && self.failed < self.client.nodes.len() { Ok(()) } else { Err(error) }
+    }
+}
+
+fn key_segment(key: &str) -> Result<String> {
+    if matches!(key, "." | "..") {
+        return Err(ClientError::DotKey);
+    }
+    Ok(utf8_percent_encode(key, NON_ALPHANUMERIC).to_string())
 }
 
 impl Endpoint {
@@ -335,8 +319,11 @@ impl Endpoint {
 
     /// The body of a successful reply.
     async fn exchange(&self, request: RequestBuilder) -> Result<Vec<u8>> {
+        self.body(&mut self.open(request).await?).await
+    }
+
+    async fn body(&self, response: &mut Response) -> Result<Vec<u8>> {
         let unreachable = |error| ClientError::unreachable(&self.url, error);
-        let mut response = request.send().await.map_err(unreachable)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
@@ -345,10 +332,18 @@ impl Endpoint {
             }
             body.extend_from_slice(&chunk);
         }
+        Ok(body)
+    }
+
+    /// A successful reply, whose body is yet to be read.
+    async fn open(&self, request: RequestBuilder) -> Result<Response> {
+        let sent = request.send().await;
+        let mut response = sent.map_err(|error| ClientError::unreachable(&self.url, error))?;
         let status = response.status();
         if status.is_success() {
-            return Ok(body);
+            return Ok(response);
         }
+        let body = self.body(&mut response).await?;
         let header = response.headers().get(RETRY_AFTER);
         let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = seconds.map(Duration::from_secs);

@@ -7,6 +7,7 @@ mod founding;
 mod harness;
 mod joining;
 mod lanes;
+mod library;
 mod network;
 mod offline;
 mod retries;

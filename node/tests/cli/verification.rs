@@ -67,6 +67,15 @@ fn a_verified_query_believes_only_the_validators() {
         let liar = liar(&sandbox, node.clone(), route, edit);
         assert_eq!(query(what, &liar).failed(1, cause).stdout, "");
     }
+    let id = text(&put["id"]);
+    let proof = network.client(0).transaction_proof(id.parse().unwrap());
+    let mut proof = sandbox.runtime.block_on(proof).unwrap();
+    // The last byte is the receipt's, and makes the put's version another.
+    *proof.last_mut().unwrap() ^= 1;
+    let forger = sandbox.serve(Router::new().fallback(async move || proof));
+    query(&format!("tx {id}"), &forger).failed(1, "does not hold for this transaction");
+    assert_eq!(query(&format!("tx {id}"), &node).json()["receipt"], put["receipt"]);
+
     sandbox.run("testnet --chain-id test --out other").succeeded();
     let foreign = format!("query kv a --verify --genesis other/node0/genesis.json --node {node}");
     sandbox.run(&foreign).failed(1, "not valid");
@@ -151,7 +160,7 @@ fn ops_verify_finds_faults_that_no_checksum_shows() {
     };
     verify_with(ApplicationKind::Records, |_| {}).succeeded();
     verify_with(ApplicationKind::Records, |proof| proof.certificate.ballot.view.0 ^= 1)
-        .failed(1, "block 1: its commit certificate is not valid");
+        .failed(1, "block 1: the commit certificate is not valid");
     verify_with(ApplicationKind::Ledger, |_| {}).failed(1, "another state root");
 }
 

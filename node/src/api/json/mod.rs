@@ -4,6 +4,7 @@ pub mod batch;
 mod block;
 mod conduct;
 mod lanes;
+mod light;
 mod problem;
 mod rbc;
 mod snapshots;
@@ -28,6 +29,7 @@ pub use lanes::{
     LanePart, LaneReport, LanesReply, RELAY_VERSION, RelayEnvelope, RelaySignature,
     RelayedSettlement,
 };
+pub use light::ProofQuery;
 pub use problem::{Code, Problem};
 pub use quorate_ledger::amount;
 pub use rbc::{

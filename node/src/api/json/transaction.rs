@@ -1,6 +1,7 @@
 //! Submitting transactions, and asking after them.
 
 use quorate_core::{Digest, Height};
+use quorate_ledger::LedgerReceipt;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, SettlementJson};
@@ -87,6 +88,28 @@ pub struct Receipt {
     /// The application's own encoding, which the block's receipts root covers.
     #[serde(with = "hex")]
     pub hex: Vec<u8>,
+}
+
+impl Receipt {
+    /// Reads the bytes that a block holds.
+    pub fn of(receipt: &[u8]) -> Self {
+        let failed =
+            Self { fee: LedgerReceipt::fee(receipt), hex: receipt.to_vec(), ..Self::default() };
+        match LedgerReceipt::decode(receipt) {
+            Ok(LedgerReceipt::Succeeded { versions }) => Self { success: true, versions, ..failed },
+            Ok(LedgerReceipt::Settled { versions, settlements }) => {
+                let settlements = settlements.into_iter().map(Into::into).collect();
+                Self { success: true, versions, settlements, ..failed }
+            }
+            Ok(LedgerReceipt::Failed { instruction, reason }) => Self {
+                error: Some(reason.to_string()),
+                code: Some(reason.code().to_owned()),
+                instruction: Some(instruction),
+                ..failed
+            },
+            Err(cause) => Self { error: Some(format!("unreadable receipt: {cause}")), ..failed },
+        }
+    }
 }
 
 fn is_zero(amount: &u64) -> bool {
