@@ -146,14 +146,14 @@ impl Stage<'_> {
         let (transactions, nodes) = (outcome.committed as f64, self.serving as f64);
         let blocks = growth("quorate_blocks_committed_total")? / nodes;
         let checks = growth("quorate_transactions_authenticated_total")? / nodes;
-        let finality_micros = growth("quorate_own_blocks_finality_micros_total")?;
+        let finality_seconds = growth("quorate_own_blocks_finality_seconds_total")?;
         let sent = growth(r#"quorate_net_bytes_total{flow="sent"}"#)?;
         let figures = Figures {
             transactions_per_second: transactions / seconds,
             blocks_per_second: blocks / seconds,
             p50_ms: outcome.since_due.percentile_ms(50.0),
             p99_ms: outcome.since_due.percentile_ms(99.0),
-            finality_ms: finality_micros / growth("quorate_own_blocks_total")? / 1e3,
+            finality_ms: finality_seconds / growth("quorate_own_blocks_total")? * 1e3,
             syncs_per_block: Some(growth("quorate_log_syncs_total")? / nodes / blocks),
             sent_per_transaction: sent / transactions,
             sent_per_payload_byte: sent / outcome.bytes as f64,

@@ -28,7 +28,7 @@ pub use genesis::{FetchError, GenesisRequest, fetch_genesis};
 pub use guests::GuestLimits;
 pub use network::Network;
 pub use refusal::Cause;
-pub use stats::{ChannelStats, GuestStats, NetStats, PeerStats, Traffic};
+pub use stats::{ChannelStats, GuestStats, LinkFailure, NetStats, PeerStats, Traffic};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

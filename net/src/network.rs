@@ -114,7 +114,7 @@ impl Shared {
     /// Counts and logs a handshake that made no link.
     pub fn refused(&self, peer: Option<&PeerState>, address: impl Display, refusal: &Refusal) {
         match peer {
-            Some(peer) => peer.log.write(format_args!("{:?}@{address}", peer.key), refusal),
+            Some(peer) => peer.refused(address.to_string(), refusal),
             None => self.strangers.write(address, refusal),
         }
         self.refusals[refusal.cause as usize].fetch_add(1, Relaxed);

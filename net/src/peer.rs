@@ -18,7 +18,7 @@ use crate::link::Link;
 use crate::receive::Allowance;
 use crate::refusal::{Refusal, RefusalLog};
 use crate::stats::Meters;
-use crate::{Cause, PeerLimits, PeerStats, lock};
+use crate::{Cause, LinkFailure, PeerLimits, PeerStats, lock};
 
 /// Each new link makes the actors repeat themselves. Past this rate, a peer's are refused.
 pub const MAX_LINKS_PER_SECOND: u32 = 5;
@@ -37,6 +37,7 @@ pub struct PeerState {
     /// The latest first.
     hosts: Mutex<VecDeque<IpAddr>>,
     transfer: Mutex<Option<Connection>>,
+    failure: Mutex<Option<LinkFailure>>,
     link: watch::Sender<Option<Arc<Link>>>,
     /// Held while the link changes and the inbox is told, so that it hears of changes in order.
     /// Sending never takes it, so the inbox may send.
@@ -69,6 +70,7 @@ impl PeerState {
             allowances: Channel::ALL.map(|channel| Allowance::new(limits.of(channel))),
             hosts: Mutex::default(),
             transfer: Mutex::default(),
+            failure: Mutex::default(),
             link: watch::Sender::new(None),
             history: Mutex::new(History { replaced: VecDeque::new(), links, retired: false }),
         }
@@ -84,6 +86,15 @@ impl PeerState {
         hosts.retain(|known| *known != host);
         hosts.truncate(MAX_ADDRESSES);
         hosts.push_front(host);
+    }
+
+    /// Logs a handshake that made no link, and remembers it if it says why there is none.
+    pub fn refused(&self, address: String, refusal: &Refusal) {
+        self.log.write(format_args!("{:?}@{address}", self.key), refusal);
+        let Refusal { cause, ref detail, .. } = *refusal;
+        if !matches!(cause, Cause::Closed | Cause::Redundant) && self.link().is_none() {
+            *lock(&self.failure) = Some(LinkFailure { cause, address, detail: detail.clone() });
+        }
     }
 
     pub fn was_seen_at(&self, host: IpAddr) -> bool {
@@ -187,6 +198,7 @@ impl PeerState {
         self.log_link(format_args!("link up, at {}", connection.remote_address()));
         self.seen_at(connection.remote_address());
         self.log.shorten_pauses();
+        *lock(&self.failure) = None;
         inbox.link(self.key, true);
         tokio::spawn(link.run(self.clone(), inbox.clone()));
         Ok(())
@@ -222,6 +234,7 @@ impl PeerState {
             up: link.is_some(),
             rtt: link.as_ref().map(|link| link.connection.rtt()),
             address: link.map(|link| link.connection.remote_address()),
+            failure: lock(&self.failure).clone(),
             channels: self.meters.read(),
         }
     }

@@ -32,8 +32,21 @@ pub struct PeerStats {
     pub rtt: Option<Duration>,
     /// The address at the link's other end.
     pub address: Option<SocketAddr>,
+    /// Why the latest handshake since the last link failed.
+    pub failure: Option<LinkFailure>,
     /// Its traffic, in the order of [`Channel::ALL`].
     pub channels: [ChannelStats; Channel::ALL.len()],
+}
+
+/// A handshake with a listed peer that made no link.
+#[derive(Clone, Debug)]
+pub struct LinkFailure {
+    /// Why.
+    pub cause: Cause,
+    /// The other end's address, or the name that gave none.
+    pub address: String,
+    /// The particulars, in printable characters. The peer may have written them.
+    pub detail: String,
 }
 
 /// All guests, past and present.

@@ -4,6 +4,7 @@ pub mod api;
 pub mod backup;
 pub mod cli;
 pub mod client;
+mod doctor;
 pub mod home;
 pub mod load;
 pub mod localnet;

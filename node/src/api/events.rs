@@ -21,7 +21,7 @@ use super::{Api, Shared, blocks, kept};
 pub(super) async fn dispatch(api: Arc<Api>, mut events: broadcast::Receiver<Event>) {
     let follow = async {
         loop {
-            match events.recv().await {
+            match events.recv().await.inspect(|event| api.activity.note(event)) {
                 Ok(Event::ViewChange { epoch, view, reason }) => {
                     let reason = reason.name().to_owned();
                     // It fails only if no stream is open.

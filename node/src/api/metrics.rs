@@ -1,11 +1,11 @@
-//! `GET /metrics`. Every figure is read when it is asked for, so none costs anything in between.
+//! `GET /metrics`. Nearly every figure is read when it is asked for, and costs nothing in between.
 //!
 //! Label values are names from the code or keys from the configuration, never a client's text.
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use prometheus_client::encoding::text;
+use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -15,15 +15,15 @@ use quorate_net::NetStats;
 
 use super::Shared;
 use super::error::ApiError;
-
-const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+use crate::doctor::Symptoms;
 
 pub(super) type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 type FloatGauge = Gauge<f64, std::sync::atomic::AtomicU64>;
 
 pub(super) async fn scrape(State(api): Shared) -> Result<impl IntoResponse, ApiError> {
     let (node, archive) = (&api.backend.node, &api.backend.archive);
-    let (status, pending) = tokio::try_join!(node.status(), node.pending())?;
+    let symptoms = super::diagnosis::symptoms(&api).await?;
+    let (status, pending) = (&symptoms.status, symptoms.pending);
     let (tip, config) = (api.tip(), &api.config);
     let request_bytes = config.max_request_bytes - api.request_bytes.available_permits();
     let streams = config.max_event_streams - api.event_streams.available_permits();
@@ -32,7 +32,15 @@ pub(super) async fn scrape(State(api): Shared) -> Result<impl IntoResponse, ApiE
     let mut registry = Registry::with_prefix("quorate");
     // The registry ends each description with a full stop of its own.
     for (name, help, total) in node.counters().all() {
-        registry.register(name, help.trim_end_matches('.'), ConstCounter::new(total));
+        let help = help.trim_end_matches('.');
+        match name.strip_suffix("_micros") {
+            Some(name) => registry.register(
+                format!("{name}_seconds"),
+                help.replace("Microseconds", "Seconds"),
+                ConstCounter::new(total as f64 / 1e6),
+            ),
+            None => registry.register(name, help, ConstCounter::new(total)),
+        }
     }
     for (name, help, value) in [
         ("height", "The last block's height", tip.height as f64),
@@ -55,21 +63,57 @@ pub(super) async fn scrape(State(api): Shared) -> Result<impl IntoResponse, ApiE
     ] {
         registry.register(name, help, ConstGauge::new(value));
     }
+    register_health(&mut registry, &symptoms);
+    api.activity.register(&mut registry);
     super::conduct::register(&mut registry, &api).await?;
     register_lanes(registry.sub_registry_with_prefix("lane"), &node.lanes().await?);
     super::rbc::register(registry.sub_registry_with_prefix("rbc"), &node.broadcast().await?);
     super::snapshots::register(
         registry.sub_registry_with_prefix("snapshot"),
         node.snapshots(),
-        &status,
+        status,
     );
     super::staking::register(registry.sub_registry_with_prefix("staking"), &api).await?;
     register_sync(registry.sub_registry_with_prefix("sync"), &node.sync().await?);
     register_network(registry.sub_registry_with_prefix("net"), &api.backend.network.stats());
 
     let mut body = String::new();
-    text::encode(&mut body, &registry).expect("writing to a string can't fail");
-    Ok(([(CONTENT_TYPE, OPENMETRICS)], body))
+    prometheus_text::encode(&mut body, &registry).expect("writing to a string can't fail");
+    Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], body))
+}
+
+fn register_health(registry: &mut Registry, symptoms: &Symptoms) {
+    let drift = symptoms.max_clock_drift_ms as f64 / 1e3;
+    let disk = symptoms.disk.into_iter().flat_map(|disk| {
+        [
+            ("disk_free_bytes", "Room left on the disk of the log", disk.free_bytes as f64),
+            ("disk_size_bytes", "That disk's size", disk.total_bytes as f64),
+        ]
+    });
+    let gauges = [
+        ("quorum", "Validators whose votes a block needs", symptoms.quorum as f64),
+        ("validators_voting", "Voting validators in reach, with itself", symptoms.voting() as f64),
+        ("has_quorum", "1 if those make a quorum", symptoms.status.has_quorum.into()),
+        (
+            "seated",
+            "1 if it is in the validator set",
+            (symptoms.status.role != Role::Observer).into(),
+        ),
+        ("diverged", "1 if it can't reproduce a committed block", symptoms.has_diverged().into()),
+        ("max_clock_drift_seconds", "How far ahead a block may be dated", drift),
+    ];
+    for (name, help, value) in gauges.into_iter().chain(disk) {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+    let offsets = Labelled::<FloatGauge>::default();
+    for peer in &symptoms.status.peers {
+        let labels = vec![("peer", peer.key.to_string())];
+        offsets.get_or_create(&labels).set(peer.clock_offset_ms as f64 / 1e3);
+    }
+    registry.register("peer_clock_offset_seconds", "How far the peer's clock is ahead", offsets);
+    let build = Labelled::<Gauge>::default();
+    build.get_or_create(&vec![("version", env!("CARGO_PKG_VERSION").to_owned())]).set(1);
+    registry.register("build_info", "1, with the release as a label", build);
 }
 
 fn register_lanes(registry: &mut Registry, lanes: &[LaneStatus]) {

@@ -1,10 +1,13 @@
 //! The HTTP API. `docs/http.md` describes it for clients, and [`json`] holds its types.
 
 mod access;
+mod activity;
 mod blocks;
 mod body;
 mod collectors;
 mod conduct;
+mod dashboard;
+mod diagnosis;
 mod error;
 mod events;
 mod fate;
@@ -89,6 +92,7 @@ struct Api {
     backend: Arc<Backend>,
     config: ApiConfig,
     waiters: Waiters,
+    activity: activity::Activity,
     /// One permit for each byte of a request body that may be held.
     request_bytes: Semaphore,
     event_streams: Arc<Semaphore>,
@@ -112,6 +116,7 @@ impl Api {
         let api = Arc::new(Self {
             backend,
             waiters: Waiters::new(config.max_waiting_transactions),
+            activity: activity::Activity::new(),
             request_bytes: Semaphore::new(config.max_request_bytes),
             event_streams: Arc::new(Semaphore::new(config.max_event_streams)),
             readers: Arc::new(Semaphore::new(READERS)),

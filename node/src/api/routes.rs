@@ -51,6 +51,8 @@ fn routes() -> Vec<Route> {
         route(Method::GET, "/v1/events", events::subscribe),
         route(Method::GET, "/v1/status", status::node),
         route(Method::GET, "/v1/consensus/status", status::consensus),
+        route(Method::GET, "/v1/consensus/activity", super::activity::totals),
+        route(Method::GET, "/v1/diagnosis", super::diagnosis::findings),
         route(Method::GET, "/v1/consensus/collectors", collectors::status),
         route(Method::GET, "/v1/consensus/participation", conduct::participation),
         route(Method::GET, "/v1/evidence", conduct::offences),

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use super::gate::Gate;
 use super::tls::Tls;
-use super::{Api, Backend, routes};
+use super::{Api, Backend, dashboard, routes};
 use crate::home::{ApiConfig, Home};
 
 /// How long a closing connection still reads. Closing a socket with unread bytes resets it, and
@@ -66,7 +66,7 @@ impl Server {
         let stopping = watch::Sender::new(false);
         let connections = Arc::new(Connections {
             config,
-            router: gate.guard(routes::starting()).into(),
+            router: gate.guard(routes::starting().merge(dashboard::files())).into(),
             gate,
             tls,
             slots: Arc::new(Semaphore::new(slot_count)),
@@ -100,7 +100,7 @@ impl Server {
     }
 
     fn route_by(&self, router: Router) {
-        let router = self.connections.gate.guard(router);
+        let router = self.connections.gate.guard(router.merge(dashboard::files()));
         *self.connections.router.write().unwrap_or_else(PoisonError::into_inner) = router;
     }
 

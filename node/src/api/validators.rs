@@ -15,7 +15,7 @@ use crate::home::Mode;
 
 impl Backend {
     /// The committed roster. An application without one has that of genesis for good.
-    fn roster(&self) -> Arc<Roster> {
+    pub(super) fn roster(&self) -> Arc<Roster> {
         let first = || Roster::first(Some(&self.genesis_epoch.validators), self.node.limits());
         self.ledger.as_ref().map_or_else(|| first().into(), |ledger| ledger.roster())
     }

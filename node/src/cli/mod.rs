@@ -6,11 +6,13 @@ mod batch_file;
 mod card;
 mod checkpoint;
 mod devnet;
+mod doctor;
 mod genesis;
 mod init;
 mod join;
 mod lanes;
 mod load;
+mod logging;
 mod names;
 mod ops;
 mod output;
@@ -91,13 +93,15 @@ enum Command {
     Stake(stake::Args),
     /// Send signed transfers at a fixed rate, and measure how they fare.
     Load(load::Args),
+    /// Say why a network does not commit, and what to do about it.
+    Doctor(doctor::Args),
     /// Look at a running node, or check a stopped one's data.
     #[command(subcommand)]
     Ops(ops::Command),
 }
 
 /// The nodes that a client command talks to.
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Nodes {
     /// A node's API. Repeat it to name others to fall back on, or to spread load.
     #[arg(long = "node", global = true, value_name = "URL", default_values_t = [default_node()])]
@@ -162,6 +166,7 @@ fn dispatch(command: Command, output: Output) -> Result<()> {
         Command::Validators(command) => block_on(validators::run(command, output)),
         Command::Stake(args) => block_on(stake::run(args, output)),
         Command::Load(args) => block_on(load::run(args, output)),
+        Command::Doctor(args) => block_on(doctor::run(args, output)),
         Command::Ops(command) => ops::run(command, output),
     }
 }

@@ -44,7 +44,7 @@ pub fn remark(text: &str) {
 }
 
 /// Spells out what a terminal would obey or hide.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let reorders = |letter| matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut escaped = String::with_capacity(text.len());
     for letter in text.chars() {

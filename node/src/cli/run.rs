@@ -1,18 +1,14 @@
 //! `quorate run`.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::thread;
+use std::{io, process, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::{Signal, getpid, kill_process};
-use tracing_subscriber::EnvFilter;
 
 use super::init::take_first_lease;
+use super::logging::{LogFormat, Logging};
 use crate::run::RunOptions;
-
-/// The storage engine is talkative at `info`.
-const DEFAULT_LOG_FILTER: &str = "warn,quorate=info";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,10 +23,13 @@ pub struct Args {
     /// Stop when standard input ends, so that the node never outlives a parent that holds it.
     #[arg(long)]
     stop_with_stdin: bool,
+    /// How the log on standard error is written.
+    #[arg(long, value_enum, env = "QUORATE_LOG_FORMAT", default_value_t = LogFormat::Text)]
+    log_format: LogFormat,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    start_logging()?;
+    let logging = Logging::start(args.log_format, &args.home)?;
     if args.stop_with_stdin {
         thread::spawn(|| {
             // An error ends the input as well, and a process may always signal itself.
@@ -38,19 +37,11 @@ pub fn run(args: Args) -> Result<()> {
             let _ = kill_process(getpid(), Signal::TERM);
         });
     }
-    take_first_lease(&args.home)?;
-    crate::run::run(&args.home, RunOptions { override_lost_lease: args.override_lost_lease })
-}
-
-fn start_logging() -> Result<()> {
-    let filter = std::env::var(EnvFilter::DEFAULT_ENV).unwrap_or(DEFAULT_LOG_FILTER.to_owned());
-    let filter = EnvFilter::try_new(filter).context("RUST_LOG is not a valid filter")?;
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        // It would report a closed standard error there, and panic.
-        .log_internal_errors(false)
-        .init();
-    Ok(())
+    let options = RunOptions { override_lost_lease: args.override_lost_lease };
+    let ended = take_first_lease(&args.home).and_then(|()| crate::run::run(&args.home, options));
+    ended.inspect_err(|error| {
+        if logging.log_end(&format!("{error:#}")) {
+            process::exit(1);
+        }
+    })
 }

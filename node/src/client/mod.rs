@@ -130,6 +130,11 @@ impl Client {
         self.get("/v1/consensus/status", &()).await
     }
 
+    /// `GET /v1/diagnosis`.
+    pub async fn diagnosis(&self) -> Result<crate::api::json::DiagnosisReply> {
+        self.get("/v1/diagnosis", &()).await
+    }
+
     /// `GET /v1/snapshots`.
     pub async fn snapshots(&self) -> Result<crate::api::json::SnapshotsReply> {
         self.get("/v1/snapshots", &()).await

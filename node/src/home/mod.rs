@@ -8,6 +8,7 @@ mod files;
 mod genesis;
 pub(crate) mod json_file;
 mod key;
+mod last_error;
 mod mode;
 pub(crate) mod pem;
 mod snapshots;
@@ -33,6 +34,7 @@ pub use genesis::{
     check_listed_keys,
 };
 pub use key::{SecretKey, check_public_key};
+pub(crate) use last_error::LastError;
 pub use mode::Mode;
 pub use snapshots::{JoinPolicy, Trusted};
 pub use token::{Token, TokenGrant};

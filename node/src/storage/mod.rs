@@ -4,12 +4,14 @@ mod file_disk;
 mod index;
 mod lanes;
 mod participation;
+mod space;
 mod upkeep;
 
 pub use file_disk::FileDisk;
 pub use index::{Located, TransactionIndex};
 pub use lanes::{LaneBlock, LaneStore};
 pub use participation::{EpochRecord, Participation, RECORDED_EPOCHS, ValidatorRecord};
+pub use space::DiskSpace;
 pub use upkeep::{PruningHold, Upkeep};
 
 #[cfg(test)]

@@ -204,7 +204,7 @@ fn a_lane_is_totalled_stored_and_relayed_across_epochs() {
     );
     assert!(
         tenants
-            .get("/metrics", None, "# EOF")
+            .get("/metrics", None, "# TYPE")
             .contains(r#"quorate_lane_teu_total{lane="1",dataspace="1"} 31"#)
     );
 

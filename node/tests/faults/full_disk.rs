@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::cluster::{Cluster, assert_has};
+use crate::doctor::finding;
 use crate::files::{copy, shown};
 use crate::traffic::{GENTLE, Pace};
 
@@ -59,9 +60,12 @@ fn a_full_disk_stops_the_node_which_recovers_once_there_is_room() {
     let ballast = disk.root.join("ballast");
     let filled = io::copy(&mut io::repeat(1), &mut File::create(&ballast).unwrap());
     assert_eq!(filled.unwrap_err().kind(), ErrorKind::StorageFull);
+    finding(&cluster, "--home node3", "disk_full", "is full");
     let load = cluster.load(BULKY);
     let message = [shown(&data), "No space left on device"];
     assert_has(&cluster.death(3), &message);
+    finding(&cluster, "--home node3", "stopped", "not running");
+    finding(&cluster, "--home node3", "disk_full", "is full");
     cluster.progress(3);
     assert_has(&cluster.refusal(3), &message);
     drop(load);

@@ -6,6 +6,7 @@ mod cluster;
 mod copies;
 mod crashes;
 mod damage;
+mod doctor;
 mod files;
 mod full_disk;
 #[allow(dead_code, reason = "the command line's tests use the rest")]

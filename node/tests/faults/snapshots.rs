@@ -212,7 +212,7 @@ fn a_validator_of_records_that_fell_behind_jumps_and_keeps_its_lease_and_its_blo
 fn speed() {
     let (mut cluster, accounts) = (pruning_cluster(ApplicationKind::Ledger), accounts());
     let (_, height) = fill_and_prune(&cluster, accounts, &ALL);
-    let work = |cluster: &Cluster| metric(cluster, 1, "snapshots_made_micros_total");
+    let work = |cluster: &Cluster| metric(cluster, 1, "snapshots_made_seconds_total");
     let has_tip =
         |cluster: &Cluster, node| metric(cluster, node, "snapshot_height") >= height as f64;
     ALL.into_iter().for_each(|node| cluster.stop(node));
@@ -224,7 +224,7 @@ fn speed() {
     fs::remove_dir_all(cluster.data(1, "snapshots")).unwrap();
     cluster.network.start(1).unwrap();
     eventually("a snapshot", || has_tip(&cluster, 1) && work(&cluster) > 0.0);
-    let (bytes, work_ms) = (metric(&cluster, 1, "snapshot_stored_bytes"), work(&cluster) / 1e3);
+    let (bytes, work_ms) = (metric(&cluster, 1, "snapshot_stored_bytes"), work(&cluster) * 1e3);
     println!("{accounts} accounts: {bytes} bytes made in {work_ms} ms, peak {}", peak(&cluster, 1));
 
     [0, 2, 3].into_iter().for_each(|node| cluster.network.start(node).unwrap());

@@ -3,6 +3,7 @@
 pub mod batch;
 mod block;
 mod conduct;
+mod diagnosis;
 mod lanes;
 mod light;
 mod problem;
@@ -24,6 +25,7 @@ pub use conduct::{
     EpochParticipation, OffencesQuery, OffencesReply, ParticipationQuery, ParticipationReply,
     RecordedOffence, ValidatorParticipation,
 };
+pub use diagnosis::{ActivityReply, DiagnosisReply, Finding, PastViewChange, Severity, Trouble};
 pub use lanes::{
     BareBlock, DataspacePart, EpochChange, LaneBlockReply, LaneBlocksQuery, LaneBlocksReply,
     LanePart, LaneReport, LanesReply, RELAY_VERSION, RelayEnvelope, RelaySignature,
