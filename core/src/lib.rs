@@ -58,7 +58,8 @@ pub use message::{
 pub use pacer::{Alarm, Pace, Pacer, Pulse, Timing};
 pub use refusal::Refusal;
 pub use replica::{
-    DEPTH, Divergence, Draft, Input, Output, Recall, Replica, Restore, RestoreError, Ticket, To,
+    DEPTH, Divergence, Draft, FEW_BLOCKS, Input, Output, Recall, Replica, Restore, RestoreError,
+    Ticket, To,
 };
 pub use safety::{Lease, Safety};
 pub use scheme::{

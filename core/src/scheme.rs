@@ -79,4 +79,13 @@ pub trait Scheme: Verifier {
 
     /// Signs `message` with this node's key. The same message must give the same signature.
     fn sign(&self, message: &[u8]) -> Self::Signature;
+
+    /// Whether [`Self::sign`] can answer for `message` at once. A replica asks this first.
+    ///
+    /// A key that signs in the background starts here and says no. Once it has the signature, its
+    /// host gives the replica an input: the last [`Input::Built`](crate::Input::Built) again if
+    /// there is one. Nothing but the replica may see such a signature, as it may never be released.
+    fn can_sign(&self, _message: &[u8]) -> bool {
+        true
+    }
 }

@@ -4,7 +4,13 @@ use super::{DEPTH, Divergence, REACH};
 use crate::{Anchor, Ballot, Block, BlockResult, Digest, Header, Height};
 
 /// Room for the chains of `high`, the last vote, the proposal and the pending certificates.
-const OWN_CAPACITY: usize = 2 * DEPTH + 3 * REACH + 1;
+const OWN_CAPACITY: usize = if BARE_METAL { FEW_BLOCKS } else { 2 * DEPTH + 3 * REACH + 1 };
+const PER_PEER: usize = if BARE_METAL { 0 } else { DEPTH };
+const BARE_METAL: bool = cfg!(target_os = "none");
+
+/// The least room that keeps a node live: the chains of `high`, of the next commit and of the
+/// proposal, the proposal itself, and one block on its way in.
+pub const FEW_BLOCKS: usize = 2 * DEPTH + REACH + 2;
 
 /// A height and the value at it.
 pub(super) type Link = (Height, Digest);
@@ -97,14 +103,27 @@ pub(super) struct Held {
 
 /// Room for this node's own chains and one chain per peer. When it is full a block is not kept,
 /// and is asked for again later.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct BlockTable<const N: usize> {
     own: heapless::Vec<Entry, OWN_CAPACITY>,
-    /// More of the same: stable Rust can't yet name a capacity of `OWN_CAPACITY + DEPTH * N`.
-    more: [heapless::Vec<Entry, N>; DEPTH],
+    /// More of the same: stable Rust can't yet name a capacity of `OWN_CAPACITY + PER_PEER * N`.
+    more: [heapless::Vec<Entry, N>; PER_PEER],
+    /// Whether to make room as if there were only [`FEW_BLOCKS`] places.
+    pub keeps_few: bool,
 }
 
 impl<const N: usize> BlockTable<N> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        let more = [const { heapless::Vec::new() }; PER_PEER];
+        Self { own: heapless::Vec::new(), more, keeps_few: BARE_METAL }
+    }
+
+    /// Whether the next block would find no place among the few.
+    pub fn is_crowded(&self) -> bool {
+        self.keeps_few && self.entries().count() >= FEW_BLOCKS
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.own.iter().chain(self.more.iter().flatten())
     }
@@ -251,7 +270,7 @@ mod tests {
 
     #[test]
     fn the_table_holds_33_blocks_and_4_for_each_peer_and_then_refuses_new_ones() {
-        let (mut table, capacity) = (BlockTable::default(), 33 + 4 * 3);
+        let (mut table, capacity) = (BlockTable::new(), 33 + 4 * 3);
         assert!((0..capacity).all(|nth| admits(&mut table, nth)));
         assert!(!admits(&mut table, capacity));
         assert!((0..capacity).all(|nth| admits(&mut table, nth)), "a kept block was pushed out");

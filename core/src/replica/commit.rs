@@ -1,6 +1,6 @@
 //! Rule 3, commit vote; rule 5, commit; rule 6, change epoch.
 
-use super::{Certified, Member, Out, Output, Replica, Sig, To, VoteTable};
+use super::{Certified, Member, Out, Output, Replica, Sig, To};
 use crate::{
     Certificate, Committee, EpochInfo, Pace, Phase, Refusal, Scheme, Standing, Statement,
     ValidatorKey, ValidatorSet, Verified, View,
@@ -40,8 +40,13 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     pub(super) fn release_commit_vote(&mut self, out: &mut Out<S, N>) -> bool {
-        let Some(ballot) = self.journal.take_synced_commit_vote() else { return false };
-        if let Some(vote) = self.sign(Statement::Vote(Phase::Commit, ballot), out) {
+        let Some(ballot) = self.journal.synced_commit_vote() else { return false };
+        let vote = self.sign(Statement::Vote(Phase::Commit, ballot), out);
+        if self.journal.awaits_key {
+            return false;
+        }
+        self.journal.drop_oldest_commit_vote();
+        if let Some(vote) = vote {
             self.cast(vote, out);
             self.check_reports(&ballot, out);
         }
@@ -126,7 +131,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         self.gave_up = View(0);
         self.timed_out = View(0);
         self.high = Verified::trusted(Certificate::of_start(&self.committed));
-        self.votes = VoteTable::new(validators.size());
+        self.votes.reset(validators.size());
         self.current = None;
         self.last_vote = None;
         self.pending_prepared = None;

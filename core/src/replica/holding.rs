@@ -28,6 +28,31 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
 
     /// Drops the blocks that nothing needs, and has the host get and execute the others.
     pub(super) fn tend_blocks(&mut self, out: &mut Out<S, N>) {
+        loop {
+            self.drop_unneeded(out);
+            if !self.blocks.is_crowded() || !self.forget_least_needed() {
+                break;
+            }
+        }
+        for entry in self.blocks.entries_mut().filter(|entry| entry.progress == Progress::New) {
+            entry.progress = Progress::Waiting;
+            out(Output::Obtain(&entry.header));
+        }
+        while self.execute_next(out) {}
+    }
+
+    /// Forgets a reason to keep blocks, and says whether there was one. Peers repeat certificates,
+    /// and a prepare vote promises nothing of its block, so this costs only time.
+    fn forget_least_needed(&mut self) -> bool {
+        let near = self.committed.height.saturating_add(DEPTH as u64);
+        let mut commits = self.pending_commits.iter_mut();
+        self.members.iter_mut().any(|member| member.claim.take().is_some())
+            || commits.any(|slot| slot.take_if(|pending| pending.ballot.height > near).is_some())
+            || self.last_vote.take().is_some()
+            || self.pending_prepared.take().is_some()
+    }
+
+    fn drop_unneeded(&mut self, out: &mut Out<S, N>) {
         let proposed = self.current.as_ref().and_then(|current| current.child);
         let proposed = proposed.filter(|(header, _)| self.is_within(header.height, REACH));
         if let Some((header, id)) = proposed {
@@ -40,11 +65,6 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             }
             entry.needed
         });
-        for entry in self.blocks.entries_mut().filter(|entry| entry.progress == Progress::New) {
-            entry.progress = Progress::Waiting;
-            out(Output::Obtain(&entry.header));
-        }
-        while self.execute_next(out) {}
     }
 
     fn mark_needed(&mut self, proposed: Option<Digest>) {

@@ -28,6 +28,8 @@ pub(super) struct Journal {
     /// The random number by which a mute node knows its own request for readmission.
     pub readmission: Option<Digest>,
     pub owes_restart_vote: bool,
+    /// Whether the last attempt to sign found the key still at work.
+    pub awaits_key: bool,
     pub stopped: bool,
 }
 
@@ -44,6 +46,7 @@ impl Journal {
             overridden,
             readmission: None,
             owes_restart_vote: false,
+            awaits_key: false,
             stopped: false,
         }
     }
@@ -60,14 +63,18 @@ impl Journal {
 
     pub fn hold_commit_vote(&mut self, ticket: Ticket, ballot: Ballot) {
         if self.commit_votes.is_full() {
-            self.commit_votes.remove(0);
+            self.drop_oldest_commit_vote();
         }
         self.commit_votes.extend([(ticket.serial, ballot)]);
     }
 
-    pub fn take_synced_commit_vote(&mut self) -> Option<Ballot> {
-        let (serial, _) = self.commit_votes.first()?;
-        (*serial <= self.synced.serial).then(|| self.commit_votes.remove(0).1)
+    pub fn synced_commit_vote(&self) -> Option<Ballot> {
+        let (serial, ballot) = self.commit_votes.first()?;
+        (*serial <= self.synced.serial).then_some(*ballot)
+    }
+
+    pub fn drop_oldest_commit_vote(&mut self) {
+        self.commit_votes.remove(0);
     }
 
     pub fn drop_unreleased(&mut self) {
@@ -114,8 +121,13 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         statement: Statement,
         out: &mut Out<S, N>,
     ) -> Option<(ValidatorIndex, Verified<Signed<Sig<S>>>)> {
+        self.journal.awaits_key = false;
         let me = self.me.filter(|_| self.may_vote())?;
         if !self.secure_lease(statement.view(), out) {
+            return None;
+        }
+        if !self.scheme.can_sign(&self.committee.context().signed_bytes(&statement)) {
+            self.journal.awaits_key = true;
             return None;
         }
         let used = Lease { epoch: self.epoch(), view: statement.view() };

@@ -6,6 +6,7 @@ mod collect;
 mod commit;
 mod give_up;
 mod holding;
+mod inspect;
 mod io;
 mod lease;
 mod prepare;
@@ -19,6 +20,7 @@ mod votes;
 mod witness;
 
 use blocks::BlockTable;
+pub use blocks::FEW_BLOCKS;
 pub use io::{Divergence, Draft, Input, Output, Recall, Ticket, To};
 use lease::Journal;
 use prepare::Current;
@@ -259,6 +261,12 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     /// From now on, a block's time may lie this far ahead of this node's clock.
     pub fn allow_clock_drift(&mut self, max_clock_drift_ms: u64) {
         self.max_clock_drift_ms = max_clock_drift_ms;
+    }
+
+    /// From now on, keeps fewer than [`FEW_BLOCKS`] uncommitted blocks between inputs. On bare
+    /// metal a replica always does.
+    pub fn keep_few_blocks(&mut self) {
+        self.blocks.keeps_few = true;
     }
 
     /// The validators of the present epoch.

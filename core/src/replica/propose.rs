@@ -112,7 +112,10 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         {
             let header =
                 Header { height, parent: draft.parent, time_ms: draft.time_ms, proposer, payload };
+            self.journal.awaits_key = false;
             self.send_proposal(Subject::Child(header), out);
+            // A new draft would have another time, and so need another signature.
+            self.leading.draft = Some((draft, !self.journal.awaits_key));
         }
     }
 

@@ -42,49 +42,76 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         scheme: S,
         restore: Restore<'_, S::Key, S::Signature, N>,
     ) -> Result<Self, RestoreError> {
-        let epoch = restore.epoch;
-        let (committed, commit_certificate) = match restore.last_commit {
+        let mut replica = Self::at_start_of_epoch(scheme, &restore);
+        replica.restore(&restore)?;
+        Ok(replica)
+    }
+
+    /// As [`Self::new`], but built where it will stay: a small stack has no room for a copy.
+    pub fn new_in(
+        place: &mut Option<Self>,
+        scheme: S,
+        restore: &Restore<'_, S::Key, S::Signature, N>,
+    ) -> Result<(), RestoreError> {
+        let restored = place.insert(Self::at_start_of_epoch(scheme, restore)).restore(restore);
+        restored.inspect_err(|_| *place = None)
+    }
+
+    fn restore(
+        &mut self,
+        restore: &Restore<'_, S::Key, S::Signature, N>,
+    ) -> Result<(), RestoreError> {
+        let epoch = &restore.epoch;
+        match &restore.last_commit {
             Some((block, number, certificate))
-                if number == epoch.number && block.result.next_validators.is_none() =>
+                if *number == epoch.number && block.result.next_validators.is_none() =>
             {
-                (block.anchor(), certificate.clone())
+                self.committed = block.anchor();
+                self.high = Verified::trusted((*certificate).clone());
             }
             Some((block, ..)) if block.anchor() != epoch.start => {
                 return Err(RestoreError::WrongEpoch);
             }
-            _ => (epoch.start, Certificate::of_start(&epoch.start)),
-        };
+            _ => {}
+        }
         let written_high = restore
             .safety
             .filter(|safety| safety.epoch == epoch.number)
-            .and_then(|safety| safety.high.as_ref())
-            .filter(|high| high.ballot.view > commit_certificate.ballot.view);
-        let high = written_high.cloned().unwrap_or(commit_certificate);
-
-        let mut blocks = BlockTable::default();
-        restore.uncommitted.iter().for_each(|block| blocks.certify(block));
-        if !blocks.reaches(&high.ballot, &committed) {
+            .and_then(|safety| safety.high.as_ref());
+        if let Some(high) = written_high.filter(|high| high.ballot.view > self.high.ballot.view) {
+            self.high = Verified::trusted(high.clone());
+        }
+        restore.uncommitted.iter().for_each(|block| self.blocks.certify(block));
+        if !self.blocks.reaches(&self.high.ballot, &self.committed) {
             return Err(RestoreError::MissingBlocks);
         }
+        self.view = self.high.ballot.view.next();
+        self.votes.reset(epoch.validators.size());
+        self.members.extend(epoch.validators.keys().iter().map(|_| Member::default()));
+        Ok(())
+    }
 
-        let size = epoch.validators.size();
+    /// With its tables still empty. Inlined, it writes only the few fields that have a value.
+    #[inline(always)]
+    fn at_start_of_epoch(scheme: S, restore: &Restore<'_, S::Key, S::Signature, N>) -> Self {
+        let epoch = &restore.epoch;
         let lease = restore.safety.and_then(|safety| safety.lease);
-        Ok(Self {
+        Self {
             me: epoch.validators.seat_of(&scheme.public_key()),
             scheme,
-            committee: Committee::new(restore.chain, epoch),
+            committee: Committee::new(restore.chain.clone(), epoch.clone()),
             max_clock_drift_ms: restore.max_clock_drift_ms,
             collectors: Collectors::NONE,
             now_ms: 0,
-            view: high.ballot.view.next(),
-            high: Verified::trusted(high),
+            view: View(1),
+            high: Verified::trusted(Certificate::of_start(&epoch.start)),
             voted: View(0),
             gave_up: View(0),
-            committed,
+            committed: epoch.start,
             journal: Journal::load(lease, restore.override_lost_lease),
-            votes: VoteTable::new(size),
-            members: (0..size).map(|_| Member::default()).collect(),
-            blocks,
+            votes: VoteTable::new(),
+            members: heapless::Vec::new(),
+            blocks: BlockTable::new(),
             current: None,
             last_vote: None,
             pending_prepared: None,
@@ -100,6 +127,6 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             pulse: None,
             next_validators: None,
             divergence: None,
-        })
+        }
     }
 }

@@ -46,13 +46,23 @@ fn cell(statement: &Statement) -> usize {
 }
 
 impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
-    pub fn new(validators: usize) -> Self {
-        let rows = (0..validators).map(|_| [const { None }; CELLS]).collect();
+    /// A table with no rows.
+    #[inline(always)]
+    pub fn new() -> Self {
         Self {
-            rows,
-            deferred: (0..validators).map(|_| 0).collect(),
+            rows: heapless::Vec::new(),
+            deferred: heapless::Vec::new(),
             given_up: heapless::Vec::new(),
         }
+    }
+
+    /// Leaves an empty row for each validator. A small stack has no room for a second table.
+    #[inline(never)]
+    pub fn reset(&mut self, validators: usize) {
+        self.rows.clear();
+        self.rows.extend((0..validators).map(|_| [const { None }; CELLS]));
+        self.deferred = (0..validators).map(|_| 0).collect();
+        self.given_up.clear();
     }
 
     /// All that is kept of `signer`.
