@@ -1,0 +1,4 @@
+//! What the example programs need of their board.
+#![no_std]
+
+pub mod board;
