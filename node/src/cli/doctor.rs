@@ -112,7 +112,7 @@ async fn ask(name: String, client: Client) -> Examined {
     };
     let offset_ms = |own_ms| status.now_ms.checked_signed_diff(own_ms).unwrap_or(i64::MAX);
     let summary = format!(
-        "node {:?} of chain {}, at height {}, with {} pending transactions",
+        "node {:?} of chain {}, at height {}, with {} pending",
         status.node, status.chain_id, status.height, status.pending
     );
     let sighting = Some(Sighting {

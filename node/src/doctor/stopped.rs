@@ -28,7 +28,8 @@ pub fn examine_stopped(home: &Home) -> Vec<Finding> {
         findings.push(Finding::error(Trouble::CannotStart, format!("It {cause:#}."), remedy));
     }
 
-    let ending = last.map_or("Its last run recorded no error.".to_owned(), |last| {
+    let silent = "It recorded no error, so it was stopped or killed, had no room to, or never ran.";
+    let ending = last.map_or(silent.to_owned(), |last| {
         let age = Duration::from_millis(system_time_ms().saturating_sub(last.time_ms));
         format!("Its last error, {} ago, was: {}", HumanDuration(age), last.message)
     });
