@@ -22,6 +22,7 @@ mod stats;
 mod tests;
 mod tls;
 
+pub use accept::host_of;
 pub use config::{ChannelLimits, NetConfig, NetError, Peer, PeerLimits};
 pub use dial::{Lookup, Resolver, SystemResolver};
 pub use genesis::{FetchError, GenesisRequest, fetch_genesis};

@@ -1,10 +1,14 @@
 //! 64-bit amounts as decimal strings, because many JSON readers round numbers above 2^53.
-//! For `#[serde(with = "amount")]`.
+//! For `#[serde(with = "amount")]` and `#[schemars(with = "amount::Amount")]`.
 
 use std::fmt;
 
 use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserializer, Serializer};
+
+/// A 64-bit amount, in decimal digits.
+#[derive(schemars::JsonSchema)]
+pub struct Amount(#[schemars(regex(pattern = "^[0-9]{1,20}$"))] pub String);
 
 /// Writes `amount` as a string.
 pub fn serialize<S: Serializer>(amount: &u64, serializer: S) -> Result<S::Ok, S::Error> {

@@ -5,13 +5,16 @@ use axum::extract::State;
 use quorate_core::View;
 
 use super::Shared;
-use super::error::ApiError;
+use super::error::{ApiError, InQuery, NoQuery};
 use super::json::{CollectorsReply, ViewCollectors};
 
 /// The reply names the collectors of this many views, from the present one.
 const VIEWS_SHOWN: usize = 4;
 
-pub(super) async fn status(State(api): Shared) -> Result<Json<CollectorsReply>, ApiError> {
+pub(super) async fn status(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<CollectorsReply>, ApiError> {
     let status = api.backend.node.status().await?;
     let (settings, validators) = (api.backend.node.limits().collectors(), &status.validators);
     let of_view = |view| {

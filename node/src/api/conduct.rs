@@ -16,11 +16,8 @@ use super::json::{
     RecordedOffence, ValidatorParticipation,
 };
 use super::metrics::Labelled;
-use super::{Api, Backend, Shared};
+use super::{Api, Backend, Shared, page};
 use crate::storage::{EpochRecord, RECORDED_EPOCHS, ValidatorRecord};
-
-const DEFAULT_PAGE: u64 = 100;
-const MAX_PAGE: u64 = 1000;
 
 /// `GET /v1/evidence`
 pub(super) async fn offences(
@@ -34,18 +31,16 @@ pub(super) async fn offences(
         );
         ApiError::new(Code::UnknownRoute, detail)
     })?;
-    let limit = query.limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(ApiError::new(Code::BadRequest, format!("limit must be from 1 to {MAX_PAGE}")));
-    }
+    let limit = u64::from(page::size(query.limit)?);
     let read = move |_: &Backend| {
         let count = ledger.convictions()?;
         let from = query.from.unwrap_or(count.saturating_sub(limit));
         let mut evidence = Vec::new();
-        for number in from..count.min(from.saturating_add(limit)) {
+        let end = count.min(from.saturating_add(limit));
+        for number in from..end {
             evidence.extend(ledger.conviction(number)?.map(|it| recorded(number, &it)));
         }
-        Ok(OffencesReply { count, evidence })
+        Ok(OffencesReply { count, evidence, next: (end < count).then_some(end) })
     };
     api.read_stored(read).await.map(Json)
 }

@@ -9,12 +9,14 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use futures_util::stream;
 use quorate_actors::{Event, Tip};
 use quorate_core::Height;
+use serde_json::json;
 use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
 use super::access::Viewer;
 use super::error::{ApiError, InQuery};
 use super::json::{BlockEvent, BlockReply, Code, EventsQuery, ViewChangeEvent};
+use super::openapi::Operation;
 use super::{Api, Shared, blocks, kept};
 
 /// Follows the node's events until it stops.
@@ -73,6 +75,22 @@ pub(super) async fn subscribe(
         Some((subscription.next_event().await?, subscription))
     });
     Ok(Sse::new(events).keep_alive(KeepAlive::new()))
+}
+
+/// What the handler's signature does not say.
+pub(super) fn describe(operation: &mut Operation) {
+    let resume = json!({
+        "description": "Resume after this height. It outranks `from`.",
+        "type": "integer", "minimum": 0, "maximum": Height::MAX - 1,
+    });
+    operation.parameter("header", "Last-Event-ID", false, resume);
+    operation.explain(
+        "Server-sent events: `block`, whose id is the height, and `view_change`. The schema is \
+         that of one event's data.",
+    );
+    let data = [operation.schema_of::<BlockEvent>(), operation.schema_of::<ViewChangeEvent>()];
+    let content = json!({ "schema": { "oneOf": data } });
+    operation.reply(200, "A stream without end.", "text/event-stream", content);
 }
 
 fn resumed_at(headers: &HeaderMap) -> Result<Option<Height>, ApiError> {

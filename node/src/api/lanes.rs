@@ -9,16 +9,16 @@ use quorate_core::Height;
 use quorate_ledger::Catalog;
 
 use super::access::Viewer;
-use super::error::{ApiError, InPath, InQuery};
+use super::error::{ApiError, InPath, InQuery, NoQuery};
 use super::json::{Code, LaneBlockReply, LaneBlocksQuery, LaneBlocksReply, LaneReport, LanesReply};
-use super::{Backend, Shared, kept};
-use crate::storage::{LaneBlock, LaneStore};
-
-const DEFAULT_PAGE: usize = 100;
-const MAX_PAGE: usize = 1000;
+use super::{Backend, Shared, kept, page};
+use crate::storage::{LaneBlock, LaneStore, PAGE_IDS};
 
 /// `GET /v1/consensus/lanes`
-pub(super) async fn status(State(api): Shared) -> Result<Json<LanesReply>, ApiError> {
+pub(super) async fn status(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<LanesReply>, ApiError> {
     let statuses = api.backend.node.lanes().await?;
     let catalog = api.backend.catalog();
     let report = |status: LaneStatus| {
@@ -64,10 +64,7 @@ pub(super) async fn blocks(
     InQuery(query): InQuery<LaneBlocksQuery>,
 ) -> Result<Json<LaneBlocksReply>, ApiError> {
     let lane = visible(&api.backend.catalog(), &viewer, &name)?;
-    let limit = query.limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(ApiError::new(Code::BadRequest, format!("limit must be from 1 to {MAX_PAGE}")));
-    }
+    let limit = page::size(query.limit)? as usize;
     let read = move |backend: &Backend| {
         backend.store_lanes()?;
         let mut store = backend.lane_store();
@@ -78,6 +75,10 @@ pub(super) async fn blocks(
     })?;
     let first_height = api.backend.archive.first_summary();
     kept::check(&api, query.from)?;
+    let ids: usize = blocks.iter().map(|block| block.transactions.len()).sum();
+    let cut_short = blocks.len() == limit || ids >= PAGE_IDS;
+    let next =
+        blocks.last().filter(|last| cut_short && last.height < height).map(|it| it.height + 1);
     let reply = |LaneBlock { height, value, summary, transactions }| LaneBlockReply {
         height,
         hash: value,
@@ -89,6 +90,7 @@ pub(super) async fn blocks(
         first_height,
         height,
         blocks: blocks.into_iter().map(reply).collect(),
+        next,
     }))
 }
 

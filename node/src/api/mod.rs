@@ -12,11 +12,14 @@ mod error;
 mod events;
 mod fate;
 mod gate;
+mod hosts;
 pub mod json;
 mod kept;
 mod lanes;
 mod light;
 mod metrics;
+mod openapi;
+mod page;
 mod rbc;
 mod reads;
 mod relay;
@@ -39,6 +42,7 @@ use quorate_ledger::{Catalog, LedgerReader};
 use quorate_net::Network;
 use tokio::sync::{Semaphore, broadcast, watch};
 
+pub use openapi::description;
 pub(crate) use server::Server;
 
 use crate::home::{ApiConfig, ApplicationKind, TokenGrant};

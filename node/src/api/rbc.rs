@@ -9,16 +9,19 @@ use prometheus_client::registry::Registry;
 use quorate_actors::wire::LaneShare;
 use quorate_actors::{BroadcastStatus, SessionStatus};
 
-use super::Shared;
-use super::error::ApiError;
+use super::error::{ApiError, InQuery, NoQuery};
 use super::json::{
-    Backlog, DataspaceBacklog, LaneBacklog, RbcReply, RbcSession, RbcSessionsReply, RbcStage,
-    SessionLane,
+    Backlog, DataspaceBacklog, LaneBacklog, PageQuery, RbcReply, RbcSession, RbcSessionsReply,
+    RbcStage, SessionLane,
 };
 use super::metrics::Labelled;
+use super::{Shared, page};
 
 /// `GET /v1/consensus/rbc`
-pub(super) async fn status(State(api): Shared) -> Result<Json<RbcReply>, ApiError> {
+pub(super) async fn status(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<RbcReply>, ApiError> {
     let node = &api.backend.node;
     let own = |(name, _, total): (&str, _, _)| Some((name.strip_prefix("rbc_")?.to_owned(), total));
     let summary = summarise(&node.broadcast().await?);
@@ -27,9 +30,13 @@ pub(super) async fn status(State(api): Shared) -> Result<Json<RbcReply>, ApiErro
 }
 
 /// `GET /v1/consensus/rbc/sessions`
-pub(super) async fn sessions(State(api): Shared) -> Result<Json<RbcSessionsReply>, ApiError> {
+pub(super) async fn sessions(
+    State(api): Shared,
+    InQuery(query): InQuery<PageQuery>,
+) -> Result<Json<RbcSessionsReply>, ApiError> {
     let status = api.backend.node.broadcast().await?;
-    Ok(Json(RbcSessionsReply { sessions: describe_all(&status) }))
+    let (sessions, next) = page::cut(describe_all(&status), query.from, page::size(query.limit)?);
+    Ok(Json(RbcSessionsReply { sessions, next }))
 }
 
 fn describe_all(status: &BroadcastStatus) -> Vec<RbcSession> {

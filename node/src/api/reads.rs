@@ -10,7 +10,9 @@ use quorate_ledger::{Entry, LedgerReader, Reading, UNIVERSAL, check_key};
 
 use super::access::Viewer;
 use super::error::{ApiError, InPath, InQuery};
-use super::json::{AccountReply, CatalogReply, Code, Consistency, KvReply, ReadQuery, StateProof};
+use super::json::{
+    AccountReply, CatalogQuery, CatalogReply, Code, Consistency, KvReply, ReadQuery, StateProof,
+};
 use super::{Api, Shared};
 
 /// `GET /v1/kv/{key}`
@@ -48,12 +50,9 @@ pub(super) async fn account(
 /// `GET /v1/catalog`
 pub(super) async fn catalog(
     State(api): Shared,
-    InQuery(query): InQuery<ReadQuery<String>>,
+    InQuery(CatalogQuery { proof, min_height, consistency }): InQuery<CatalogQuery>,
 ) -> Result<Json<CatalogReply>, ApiError> {
-    if query.dataspace.is_some() {
-        let detail = "there is one catalog for all dataspaces; leave `dataspace` out";
-        return Err(ApiError::new(Code::BadRequest, detail));
-    }
+    let query = ReadQuery { dataspace: None, proof, min_height, consistency };
     let catalog = move |ledger: &LedgerReader, _| ledger.read_catalog(query.proof);
     let (catalog, height, proof) = read(&api, None, query, "catalog".to_owned(), catalog).await?;
     let validators = api.backend.ledger.as_ref().map(LedgerReader::roster);

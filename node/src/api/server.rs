@@ -18,8 +18,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
 use super::gate::Gate;
+use super::hosts::Hosts;
 use super::tls::Tls;
-use super::{Api, Backend, dashboard, routes};
+use super::{Api, Backend, routes};
 use crate::home::{ApiConfig, Home};
 
 /// How long a closing connection still reads. Closing a socket with unread bytes resets it, and
@@ -29,6 +30,8 @@ const LINGER: Duration = Duration::from_secs(2);
 const DRAIN: Duration = Duration::from_secs(1);
 /// How often the certificate's files are looked at for a renewal.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(2);
+/// The most bytes of a request's line and headers. More get a bare 431.
+const MAX_HEAD_BYTES: usize = 32 << 10;
 
 /// The API's listener. It answers 503 until [`Server::serve`], and stops when it is dropped.
 pub(crate) struct Server {
@@ -66,7 +69,7 @@ impl Server {
         let stopping = watch::Sender::new(false);
         let connections = Arc::new(Connections {
             config,
-            router: gate.guard(routes::starting().merge(dashboard::files())).into(),
+            router: gate.guard(routes::starting()).into(),
             gate,
             tls,
             slots: Arc::new(Semaphore::new(slot_count)),
@@ -100,7 +103,7 @@ impl Server {
     }
 
     fn route_by(&self, router: Router) {
-        let router = self.connections.gate.guard(router.merge(dashboard::files()));
+        let router = self.connections.gate.guard(router);
         *self.connections.router.write().unwrap_or_else(PoisonError::into_inner) = router;
     }
 
@@ -132,14 +135,16 @@ impl Connections {
     }
 
     async fn accept(self: Arc<Self>, mut listener: TcpListener) {
+        let hosts = Hosts::new(self.config.max_connections_per_address);
         let accept_all = async {
             while let Ok(slot) = self.slots.clone().acquire_owned().await {
                 // Unlike the listener's own method, this one retries after errors.
-                let (stream, _) = Listener::accept(&mut listener).await;
+                let (stream, client) = Listener::accept(&mut listener).await;
+                let Some(counted) = hosts.admit(client.ip()) else { continue };
                 let connections = self.clone();
                 tokio::spawn(async move {
                     connections.open(stream).await;
-                    drop(slot);
+                    drop((counted, slot));
                 });
             }
         };
@@ -190,6 +195,7 @@ impl Connections {
         let ended = {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(self.patience());
+            http.max_header_size(MAX_HEAD_BYTES);
             let mut connection =
                 std::pin::pin!(http.serve_connection(TokioIo::new(&mut stream), service));
             tokio::select! {

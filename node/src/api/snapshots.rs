@@ -9,10 +9,13 @@ use quorate_actors::{ConsensusStatus, NotReady};
 use quorate_core::Epoch;
 
 use super::Shared;
-use super::error::ApiError;
+use super::error::{ApiError, InQuery, NoQuery};
 use super::json::{HeldSnapshot, SnapshotDownload, SnapshotsReply};
 
-pub(super) async fn status(State(api): Shared) -> Result<Json<SnapshotsReply>, ApiError> {
+pub(super) async fn status(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<SnapshotsReply>, ApiError> {
     let download = download(&api.backend.node.status().await?);
     let shelf = api.backend.node.snapshots();
     let held = shelf.all();

@@ -14,10 +14,7 @@ use quorate_ledger::{
 
 use super::error::{ApiError, InPath, InQuery};
 use super::json::{CandidatesQuery, Code, StakingQuery};
-use super::{Api, Backend, Shared};
-
-const DEFAULT_PAGE: u32 = 100;
-const MAX_PAGE: u32 = 1000;
+use super::{Api, Backend, Shared, page};
 
 type Reply<T> = Result<Json<T>, ApiError>;
 
@@ -54,10 +51,7 @@ pub(super) async fn candidates(
     State(api): Shared,
     InQuery(CandidatesQuery { from, limit, min_height }): InQuery<CandidatesQuery>,
 ) -> Reply<CandidatePage> {
-    let limit = limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(ApiError::new(Code::BadRequest, format!("limit must be from 1 to {MAX_PAGE}")));
-    }
+    let limit = page::size(limit)?;
     read(&api, StakingQuery { min_height }, move |staking| staking.candidates(from, limit)).await
 }
 

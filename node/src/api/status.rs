@@ -5,11 +5,14 @@ use axum::extract::State;
 use quorate_actors::{Accusation, Node, NotReady, PeerStatus, system_time_ms, to_bytes};
 
 use super::Shared;
-use super::error::ApiError;
+use super::error::{ApiError, InQuery, NoQuery};
 use super::json::{Code, ConsensusReply, EvidenceReply, HealthReply, PeerReply, StatusReply};
 
 /// `GET /v1/status`
-pub(super) async fn node(State(api): Shared) -> Result<Json<StatusReply>, ApiError> {
+pub(super) async fn node(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<StatusReply>, ApiError> {
     let backend = &api.backend;
     let (consensus, pending) = tokio::try_join!(backend.node.status(), backend.node.pending())?;
     let tip = api.tip();
@@ -39,7 +42,10 @@ pub(super) async fn node(State(api): Shared) -> Result<Json<StatusReply>, ApiErr
 }
 
 /// `GET /v1/consensus/status`
-pub(super) async fn consensus(State(api): Shared) -> Result<Json<ConsensusReply>, ApiError> {
+pub(super) async fn consensus(
+    State(api): Shared,
+    _: InQuery<NoQuery>,
+) -> Result<Json<ConsensusReply>, ApiError> {
     let status = api.backend.node.status().await?;
     Ok(Json(ConsensusReply {
         role: status.role.into(),

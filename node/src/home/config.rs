@@ -139,6 +139,9 @@ table! {
         request_timeout_ms: u64 = 30_000, 100..=HOUR_MS;
         /// The most open connections. Further ones wait to be accepted.
         max_connections: usize = 4_096, 1..=1_000_000;
+        /// How many of those may come from one IPv4 address or IPv6 /64, other than loopback.
+        /// Further ones are closed.
+        max_connections_per_address: usize = 512, 1..=1_000_000;
         /// The most bytes of request bodies held at once. Further requests get 429.
         max_request_bytes: usize = 128 << 20, batch::MAX_BYTES..=64 << 30;
         /// The most transactions that requests wait for at once. Further requests get 429.

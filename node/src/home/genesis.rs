@@ -25,7 +25,7 @@ const HASH: Domain = Domain::new("quorate genesis 1");
 const SIGNED_PREFIX: [u8; 17] = *b"quorate genesis 1";
 
 /// The state machine that a chain runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApplicationKind {
     /// Accounts, transfers and a key-value store.
@@ -60,8 +60,9 @@ impl FromStr for ApplicationKind {
 }
 
 /// [`Limits`] as JSON, for `#[serde(with = "ChainLimits")]`.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Limits", deny_unknown_fields)]
+#[schemars(description = "What a chain allows in a transaction and in a block.")]
 pub struct ChainLimits {
     max_transaction_bytes: u32,
     max_block_bytes: u32,

@@ -8,7 +8,18 @@ use serde::{Deserialize, Serialize};
 use super::{ApplicationKind, CONFIG_FILE, Config};
 
 /// How a chain chooses its validators, and with that what they vote with. Genesis fixes it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// The validators choose their successors, and vote with Ed25519.

@@ -9,7 +9,7 @@ mod upkeep;
 
 pub use file_disk::FileDisk;
 pub use index::{Located, TransactionIndex};
-pub use lanes::{LaneBlock, LaneStore};
+pub use lanes::{LaneBlock, LaneStore, PAGE_IDS};
 pub use participation::{EpochRecord, Participation, RECORDED_EPOCHS, ValidatorRecord};
 pub use space::DiskSpace;
 pub use upkeep::{PruningHold, Upkeep};

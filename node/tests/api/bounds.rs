@@ -85,6 +85,16 @@ async fn an_oversized_body_is_refused_whichever_way_it_is_sent() {
 }
 
 #[tokio::test]
+async fn oversized_headers_are_refused() {
+    let node = TestNode::stuck(Records, |_| {}).await;
+    for (size, status) in [(30 << 10, "200"), (33 << 10, "431")] {
+        let request = node.request(Method::GET, "/livez").header("x-filler", "x".repeat(size));
+        assert_eq!(in_time(request.send()).await.unwrap().status().as_str(), status);
+    }
+    node.stop().await;
+}
+
+#[tokio::test]
 async fn slow_requests_are_ended() {
     let node = TestNode::stuck(Records, |config| config.api.request_timeout_ms = 1_500).await;
     let no_head = having_sent(&node, b"POST /v1/tr").await;

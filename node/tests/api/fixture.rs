@@ -142,7 +142,7 @@ impl TestNode {
         let http =
             quorate::client::plain_http().no_proxy().pool_max_idle_per_host(0).build().unwrap();
         let mut node = Self { address, genesis, http, stop, running, dir };
-        while node.get("/v1/status").await.status != 200 {
+        while node.get("/openapi.json").await.status != 200 {
             let ended = tokio::time::timeout(Duration::from_millis(10), &mut node.running).await;
             assert!(ended.is_err(), "the node did not start: {ended:?}");
         }

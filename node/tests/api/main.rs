@@ -1,5 +1,6 @@
 //! The HTTP API of a real node, run in this process.
 
+mod access;
 mod batches;
 mod bounds;
 mod broadcast;
@@ -8,6 +9,8 @@ mod conduct;
 mod description;
 mod fixture;
 mod lifecycle;
+mod pages;
 mod reads;
 mod staking;
+mod tls;
 mod transactions;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use quorate_actors::{DataspaceId, LaneId};
 use quorate_core::PublicKey;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
@@ -17,7 +18,9 @@ pub(super) const UNIVERSAL_ALIAS: &str = "universal";
 pub const DEFAULT_CAPACITY: u64 = 100_000_000;
 
 /// Who may send to a lane, and see it through a node's API.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Visibility {
     /// Anyone.
@@ -28,7 +31,9 @@ pub enum Visibility {
 }
 
 /// What nodes keep of a lane's transactions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum StorageProfile {
     /// All of them.
@@ -39,7 +44,9 @@ pub enum StorageProfile {
 }
 
 /// How a lane's part of a block is committed to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case", try_from = "String")]
 pub enum ProofScheme {
     /// BLAKE3 Merkle roots.
@@ -59,7 +66,7 @@ impl TryFrom<String> for ProofScheme {
 }
 
 /// A lane that takes transactions.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LaneEntry {
     /// Its number, which no other lane ever has.
@@ -111,7 +118,7 @@ impl LaneEntry {
 }
 
 /// What is remembered of a retired lane, since old blocks still hold its transactions.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RetiredLane {
     /// Its number.
@@ -127,7 +134,7 @@ pub struct RetiredLane {
 }
 
 /// A space of keys and balances. It is never renamed or removed.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dataspace {
     /// Its number.
@@ -149,7 +156,7 @@ pub struct UnknownName {
 }
 
 /// The lanes, the dataspaces and the routing policy.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Catalog {
     /// How many proposals have changed it since genesis.

@@ -3,11 +3,14 @@
 use bincode::{Decode, Encode};
 use quorate_actors::{DataspaceId, LaneId};
 use quorate_core::PublicKey;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Rules, in the order in which they are tried. Each applies only to the transactions of its
 /// lane's dataspace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// Lanes that take all of a dataspace's transactions.
@@ -23,7 +26,7 @@ pub struct Policy {
 }
 
 /// Sends all of a dataspace to one lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataspaceRule {
     /// The dataspace.
@@ -33,7 +36,7 @@ pub struct DataspaceRule {
 }
 
 /// Sends what an account signs to one lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AccountRule {
     /// The signer.
@@ -43,7 +46,7 @@ pub struct AccountRule {
 }
 
 /// What an instruction does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum InstructionKind {
     /// Moves funds, within a dataspace or out of it.
@@ -57,7 +60,7 @@ pub enum InstructionKind {
 }
 
 /// Sends a transaction to a lane if one of its instructions meets every condition given.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InstructionRule {
     /// What the instruction must do.

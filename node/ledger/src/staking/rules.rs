@@ -6,6 +6,7 @@ use std::time::Duration;
 use bincode::Encode;
 use quorate_actors::{MAX_VALIDATORS, Settings};
 use quorate_core::{Height, PublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check_public;
@@ -19,7 +20,7 @@ const DAY_MS: u64 = 24 * HOUR_MS;
 const YEAR_MS: u64 = 365 * DAY_MS;
 
 /// What a chain under stake agrees on for good.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StakingRules {
     /// Elections take effect at the multiples of this height.
@@ -36,12 +37,15 @@ pub struct StakingRules {
     pub max_backings: u32,
     /// The least that a candidate bonds.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub min_self_bond: u64,
     /// The least that a nominator bonds.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub min_nominator_bond: u64,
     /// The least price of a TEU.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub min_fee: u64,
     /// How long stake stays locked after it has stopped backing validators.
     pub unbonding_ms: u64,

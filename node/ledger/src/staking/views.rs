@@ -1,13 +1,14 @@
 //! Staking as clients see it.
 
 use quorate_core::{BlsKey, Height, PublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::StakingRules;
 use crate::amount;
 
 /// The rules and the totals.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StakingOverview {
     /// The last committed block.
     pub height: Height,
@@ -21,22 +22,26 @@ pub struct StakingOverview {
     pub nominators: u32,
     /// All bonds.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub bonded: u64,
     /// All that is unbonding, or waits to be withdrawn.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub unbonding: u64,
     /// Fees that have yet to be paid out.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub rewards_due: u64,
     /// All that has been slashed, or has paid a fee from stake.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub burnt: u64,
     /// The rules, from genesis.
     pub rules: StakingRules,
 }
 
 /// Whether a registered account can be elected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CandidateStatus {
     /// It can.
@@ -48,7 +53,7 @@ pub enum CandidateStatus {
 }
 
 /// An account that has registered a node.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CandidateView {
     /// The account, by which it is nominated.
     pub owner: PublicKey,
@@ -69,14 +74,16 @@ pub struct CandidateView {
     pub commission_bps: u16,
     /// Its own bond.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub self_bond: u64,
     /// Its own bond and all bonds that nominate it, in the latest forecast.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub approval: u64,
 }
 
 /// Some of the candidates, in no particular order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CandidatePage {
     /// The last committed block.
     pub height: Height,
@@ -89,10 +96,11 @@ pub struct CandidatePage {
 }
 
 /// A part of a bond that is on its way out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UnbondingView {
     /// How much.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub amount: u64,
     /// The block time from which it can be withdrawn; 0 if that was long ago. There is none while
     /// it may still back a validator.
@@ -100,7 +108,7 @@ pub struct UnbondingView {
 }
 
 /// One account's stake.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountStake {
     /// The account.
     pub id: PublicKey,
@@ -108,6 +116,7 @@ pub struct AccountStake {
     pub height: Height,
     /// Its bond.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub bonded: u64,
     /// What it has unbonded and not withdrawn, oldest first.
     pub unbonding: Vec<UnbondingView>,
@@ -118,7 +127,7 @@ pub struct AccountStake {
 }
 
 /// A validator with the stake behind it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SeatView {
     /// Its owner's account.
     pub owner: PublicKey,
@@ -130,16 +139,18 @@ pub struct SeatView {
     pub commission_bps: u16,
     /// All the stake behind it.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub backing: u64,
     /// Its owner's part of that.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub self_bond: u64,
     /// How many nominators give the rest.
     pub nominators: u32,
 }
 
 /// The present validators, or the likely next ones.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SetView {
     /// The block whose state it reflects.
     pub height: Height,

@@ -1,11 +1,12 @@
 //! The dashboard: the files in `site`, served as they are.
 
-use axum::Router;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::response::IntoResponse;
-use axum::routing::get;
+
+use super::error::{ApiError, InPath};
+use super::json::Code;
 
 /// The page loads and calls only this node. Trusted types, with no policy to make one, turn any
 /// attempt to parse a string as markup into an error.
@@ -17,13 +18,12 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! asset {
     ($name:literal, $type:expr) => {
-        (concat!("/dashboard/", $name), $type, include_str!(concat!("site/", $name)))
+        ($name, $type, include_str!(concat!("site/", $name)))
     };
 }
 
-/// Each file's path, type and text.
+/// Each file's name, type and text.
 const FILES: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("site/index.html")),
     asset!("style.css", "text/css; charset=utf-8"),
     asset!("icon.svg", "image/svg+xml"),
     asset!("api.js", SCRIPT),
@@ -35,11 +35,16 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("plots.js", SCRIPT),
 ];
 
-/// They hold nothing of the chain, so they need neither a token nor a node that has started.
-pub(super) fn files() -> Router {
-    FILES.iter().fold(Router::new(), |router, &(path, content_type, text)| {
-        router.route(path, get(async move || reply(content_type, text)))
-    })
+/// `GET /`. The files hold nothing of the chain, so they need neither a token nor a started node.
+pub(super) async fn page() -> impl IntoResponse {
+    reply("text/html; charset=utf-8", include_str!("site/index.html"))
+}
+
+/// `GET /dashboard/{file}`
+pub(super) async fn file(InPath(name): InPath<String>) -> Result<impl IntoResponse, ApiError> {
+    let found = FILES.iter().find(|(known, ..)| *known == name);
+    let absent = || ApiError::new(Code::NotFound, format!("the dashboard has no file {name:?}"));
+    found.map(|&(_, content_type, text)| reply(content_type, text)).ok_or_else(absent)
 }
 
 fn reply(content_type: &'static str, text: &'static str) -> impl IntoResponse {

@@ -5,12 +5,13 @@ use quorate_core::{
     Anchor, Ballot, Block, BlockResult, BlsKey, Digest, Epoch, Header, Height, PayloadCommitment,
     Phase, PublicKey, Signers, ValidatorIndex, View, Votes,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DataspacePart, LanePart, vote_signature};
 
 /// A [`Header`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockHeader {
     /// One more than the parent's.
@@ -50,7 +51,7 @@ impl From<BlockHeader> for Header {
 }
 
 /// A [`BlockResult`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockOutcome {
     /// The application's state after the block.
@@ -74,7 +75,7 @@ impl From<BlockOutcome> for BlockResult {
 }
 
 /// A [`Validator`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ValidatorKeys {
     /// Its node's key.
@@ -97,18 +98,19 @@ impl From<ValidatorKeys> for Validator {
 }
 
 /// One validator's commit vote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Vote {
     /// Its position in the epoch's set.
     pub validator: ValidatorIndex,
     /// Its signature.
     #[serde(with = "vote_signature")]
+    #[schemars(with = "super::HexText")]
     pub signature: VoteSignature,
 }
 
 /// A quorum of commit votes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CommitCertificate {
     /// The epoch whose validators signed.
@@ -128,13 +130,14 @@ pub struct CommitCertificate {
 }
 
 /// Commit votes, added up.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Aggregate {
     /// The voters, as the hex of a [`Signers`] bitmap.
     pub bitmap: String,
     /// The sum of their signatures.
     #[serde(with = "vote_signature")]
+    #[schemars(with = "super::HexText")]
     pub signature: VoteSignature,
 }
 
@@ -174,7 +177,7 @@ impl CommitCertificate {
 
 /// The reply to `GET /v1/blocks/{height}`. Height 0 is genesis, which has no parent, header,
 /// result or certificate.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlockReply {
     /// Its height.
     pub height: Height,
@@ -234,7 +237,7 @@ impl BlockReply {
 }
 
 /// The query of `GET /v1/events`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventsQuery {
     /// The first height to send. Without it, the next block is the first.
@@ -243,7 +246,7 @@ pub struct EventsQuery {
 }
 
 /// The data of a `block` event.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlockEvent {
     /// Its height, which is also the event's id.
     pub height: Height,
@@ -260,7 +263,7 @@ pub struct BlockEvent {
 }
 
 /// The data of a `view_change` event.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ViewChangeEvent {
     /// The epoch.
     pub epoch: u64,

@@ -1,10 +1,11 @@
 //! How validators have behaved: recorded offences, and each one's proposals and votes.
 
 use quorate_core::{Height, PublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The query of `GET /v1/evidence`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OffencesQuery {
     /// The number of the first to give. By default, they end with the latest.
@@ -12,11 +13,12 @@ pub struct OffencesQuery {
     pub from: Option<u64>,
     /// The most to give.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = super::MAX_PAGE))]
     pub limit: Option<u64>,
 }
 
 /// An offence that the chain has recorded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RecordedOffence {
     /// Its place among all, from 0.
     pub number: u64,
@@ -38,29 +40,33 @@ pub struct RecordedOffence {
     pub slashed: Option<String>,
     /// The canonical encoding of the [`Evidence`](quorate_core::Evidence).
     #[serde(with = "hex")]
+    #[schemars(with = "super::HexText")]
     pub hex: Vec<u8>,
 }
 
 /// The reply to `GET /v1/evidence`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OffencesReply {
     /// How many offences the chain has recorded.
     pub count: u64,
     /// Those asked for, oldest first.
     pub evidence: Vec<RecordedOffence>,
+    /// The `from` of the next page, unless this is the last.
+    pub next: Option<u64>,
 }
 
 /// The query of `GET /v1/consensus/participation`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ParticipationQuery {
     /// The most epochs to give.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = crate::storage::RECORDED_EPOCHS))]
     pub epochs: Option<usize>,
 }
 
 /// What one validator has done in one epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ValidatorParticipation {
     /// Its node's key.
     pub key: PublicKey,
@@ -73,7 +79,7 @@ pub struct ValidatorParticipation {
 }
 
 /// One epoch's validators, and what they have done.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EpochParticipation {
     /// The epoch.
     pub epoch: u64,
@@ -88,7 +94,7 @@ pub struct EpochParticipation {
 }
 
 /// The reply to `GET /v1/consensus/participation`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ParticipationReply {
     /// The last block that is counted.
     pub height: Height,

@@ -3,12 +3,13 @@
 use quorate_actors::{DataspaceId, LaneId, LaneSummary};
 use quorate_core::{Block, ChainId, Digest, Height, PublicKey, Signature};
 use quorate_ledger::{Dataspace, LaneEntry, RetiredLane, SettlementReceipt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BlockHeader, BlockOutcome, CommitCertificate, SettlementJson};
 
 /// One lane's part of one block: a [`LaneSummary`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LanePart {
     /// The lane.
@@ -87,7 +88,7 @@ impl LanePart {
 }
 
 /// The totals of one dataspace's lanes in one block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DataspacePart {
     /// The dataspace.
     pub dataspace: DataspaceId,
@@ -119,7 +120,7 @@ impl DataspacePart {
 }
 
 /// A lane, and how it is doing on this node. Totals are since the node's start.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LaneReport {
     /// Its entry in the catalog.
     pub lane: LaneEntry,
@@ -148,7 +149,7 @@ pub struct LaneReport {
 }
 
 /// The reply to `GET /v1/consensus/lanes`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LanesReply {
     /// The catalog's revision.
     pub revision: u64,
@@ -161,18 +162,19 @@ pub struct LanesReply {
 }
 
 /// The query of `GET /v1/lanes/{lane}/blocks`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LaneBlocksQuery {
     /// The lowest height to give; 0 for the first that the node keeps.
     pub from: Height,
     /// The most blocks to give.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = super::MAX_PAGE))]
     pub limit: Option<usize>,
 }
 
 /// A block in which a lane has transactions.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LaneBlockReply {
     /// Its height.
     pub height: Height,
@@ -185,7 +187,7 @@ pub struct LaneBlockReply {
 }
 
 /// The reply to `GET /v1/lanes/{lane}/blocks`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LaneBlocksReply {
     /// The lane's id.
     pub lane: LaneId,
@@ -193,12 +195,14 @@ pub struct LaneBlocksReply {
     pub first_height: Height,
     /// The height up to which its history was read.
     pub height: Height,
-    /// Its blocks, oldest first. There may be more, from the last one's height plus one.
+    /// Its blocks, oldest first.
     pub blocks: Vec<LaneBlockReply>,
+    /// The `from` of the next page, unless this is the last.
+    pub next: Option<Height>,
 }
 
 /// A header with its result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BareBlock {
     /// What the leader chose.
@@ -220,7 +224,7 @@ impl From<BareBlock> for Block {
 }
 
 /// The reply to `GET /v1/epochs/{epoch}`: the proof of how that epoch began.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EpochChange {
     /// The last block of the epoch before.
@@ -232,7 +236,7 @@ pub struct EpochChange {
 }
 
 /// A [`SettlementReceipt`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RelayedSettlement {
     /// The transaction's id.
@@ -256,7 +260,7 @@ impl From<RelayedSettlement> for SettlementReceipt {
 }
 
 /// A member of a relay committee, and its signature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RelaySignature {
     /// The validator.
@@ -269,7 +273,7 @@ pub struct RelaySignature {
 pub const RELAY_VERSION: u32 = 1;
 
 /// One lane's part of one block, with all that it takes to check it against genesis.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RelayEnvelope {
     /// [`RELAY_VERSION`].

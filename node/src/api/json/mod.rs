@@ -4,8 +4,10 @@ pub mod batch;
 mod block;
 mod conduct;
 mod diagnosis;
+mod hex_text;
 mod lanes;
 mod light;
+mod page;
 mod problem;
 mod rbc;
 mod snapshots;
@@ -26,12 +28,17 @@ pub use conduct::{
     RecordedOffence, ValidatorParticipation,
 };
 pub use diagnosis::{ActivityReply, DiagnosisReply, Finding, PastViewChange, Severity, Trouble};
+pub use hex_text::HexText;
 pub use lanes::{
     BareBlock, DataspacePart, EpochChange, LaneBlockReply, LaneBlocksQuery, LaneBlocksReply,
     LanePart, LaneReport, LanesReply, RELAY_VERSION, RelayEnvelope, RelaySignature,
     RelayedSettlement,
 };
 pub use light::ProofQuery;
+pub use page::{
+    BlockTransactionsReply, BlocksQuery, BlocksReply, DEFAULT_PAGE, ListedBlock, ListedTransaction,
+    MAX_PAGE, PageQuery,
+};
 pub use problem::{Code, Problem};
 pub use quorate_ledger::amount;
 pub use rbc::{
@@ -41,7 +48,8 @@ pub use rbc::{
 pub use snapshots::{HeldSnapshot, SnapshotDownload, SnapshotsReply};
 pub use staking::{CandidatesQuery, StakingQuery};
 pub use state::{
-    AccountReply, CatalogReply, Consistency, KvReply, ReadQuery, SettlementJson, StateProof,
+    AccountReply, CatalogQuery, CatalogReply, Consistency, KvReply, ReadQuery, SettlementJson,
+    StateProof,
 };
 pub use status::{
     CollectorsReply, ConsensusReply, EvidenceReply, HealthReply, PeerReply, Role, StatusReply,

@@ -3,12 +3,13 @@
 use std::fmt;
 
 use quorate_core::{Digest, Height};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::StateProof;
 
 /// The kind of an error, for programs to match on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     /// The transaction does not decode, or breaks a rule that needs no state.
@@ -55,6 +56,7 @@ pub enum Code {
     Internal,
     /// A code of a later release.
     #[serde(other)]
+    #[schemars(skip)]
     Other,
 }
 
@@ -86,7 +88,7 @@ impl Code {
 }
 
 /// The body of every 4xx and 5xx reply.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     /// The name of the HTTP status.
     pub title: String,

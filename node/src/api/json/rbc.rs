@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use quorate_actors::{DataspaceId, LaneId};
 use quorate_core::{Digest, Height};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Sessions that this node needs, or that are not delivered and whose height is open.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Backlog {
     /// How many there are.
     pub sessions: u64,
@@ -18,7 +19,7 @@ pub struct Backlog {
 }
 
 /// A lane's part of the backlog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LaneBacklog {
     /// The lane.
     pub lane: LaneId,
@@ -30,7 +31,7 @@ pub struct LaneBacklog {
 }
 
 /// A dataspace's part of the backlog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DataspaceBacklog {
     /// The dataspace.
     pub dataspace: DataspaceId,
@@ -40,7 +41,7 @@ pub struct DataspaceBacklog {
 }
 
 /// The reply to `GET /v1/consensus/rbc`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RbcReply {
     /// How many sessions are stored.
     pub sessions: usize,
@@ -69,7 +70,7 @@ pub struct RbcReply {
 }
 
 /// How far a session has come on this node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RbcStage {
     /// It waits for the payload.
@@ -83,7 +84,7 @@ pub enum RbcStage {
 }
 
 /// A lane's part of a payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionLane {
     /// The lane.
     pub lane: LaneId,
@@ -96,7 +97,7 @@ pub struct SessionLane {
 }
 
 /// One payload's broadcast.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RbcSession {
     /// The block's height.
     pub height: Height,
@@ -133,8 +134,10 @@ pub struct RbcSession {
 }
 
 /// The reply to `GET /v1/consensus/rbc/sessions`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RbcSessionsReply {
     /// The stored sessions, by ascending height.
     pub sessions: Vec<RbcSession>,
+    /// The `from` of the next page, unless this is the last.
+    pub next: Option<u32>,
 }

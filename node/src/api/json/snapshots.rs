@@ -1,10 +1,11 @@
 //! The snapshots that a node holds, and the one that it is fetching.
 
 use quorate_core::{Digest, Height};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The reply to `GET /v1/snapshots`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotsReply {
     /// `snapshots.interval_ms`; 0 if this node makes none.
     pub interval_ms: u64,
@@ -18,7 +19,7 @@ pub struct SnapshotsReply {
 }
 
 /// A snapshot that the node can serve.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HeldSnapshot {
     /// The height of the block after which it has the state.
     pub height: Height,
@@ -35,7 +36,7 @@ pub struct HeldSnapshot {
 }
 
 /// How far a download is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotDownload {
     /// The snapshot's height.
     pub height: Height,

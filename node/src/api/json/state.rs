@@ -3,12 +3,13 @@
 use quorate_actors::DataspaceId;
 use quorate_core::{Digest, Height, PublicKey};
 use quorate_ledger::{Catalog, Settlement, UNIVERSAL};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount;
 
 /// How new a read must be.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Consistency {
     /// As new as this node's last block.
@@ -18,15 +19,29 @@ pub enum Consistency {
     Linearizable,
 }
 
-/// The query of `GET /v1/kv/{key}`, `/v1/accounts/{id}` and `/v1/catalog`. A node reads the
-/// dataspace as text, which may also be an alias.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The query of `GET /v1/kv/{key}` and `/v1/accounts/{id}`. A node reads the dataspace as
+/// text, which may also be an alias.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(bound = "Name: JsonSchema + Default + Serialize")]
 pub struct ReadQuery<Name = DataspaceId> {
     /// The key's or account's dataspace, if it is not `universal`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dataspace: Option<Name>,
     /// Whether to prove the entry's presence or absence.
+    pub proof: bool,
+    /// Wait until the state has reached this height.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_height: Option<Height>,
+    /// How new the read must be.
+    pub consistency: Consistency,
+}
+
+/// The query of `GET /v1/catalog`, which is one for all dataspaces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CatalogQuery {
+    /// Whether to prove the catalog.
     pub proof: bool,
     /// Wait until the state has reached this height.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,17 +58,18 @@ impl ReadQuery {
 }
 
 /// Shows that an entry is in the state at some height, or that it is not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StateProof {
     /// The root that it leads to. Trust it only once it matches a certified block's.
     pub state_root: Digest,
     /// The proof, in the state tree's encoding.
     #[serde(with = "hex")]
+    #[schemars(with = "super::HexText")]
     pub hex: Vec<u8>,
 }
 
 /// The reply to `GET /v1/kv/{key}`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KvReply {
     /// The key.
     pub key: String,
@@ -85,12 +101,13 @@ impl KvReply {
 }
 
 /// The reply to `GET /v1/accounts/{id}`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountReply {
     /// The account's key.
     pub id: PublicKey,
     /// What it holds.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub balance: u64,
     /// The height that the read reflects.
     pub height: Height,
@@ -100,7 +117,7 @@ pub struct AccountReply {
 }
 
 /// The reply to `GET /v1/catalog`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CatalogReply {
     /// The lanes, the dataspaces and the routing policy.
     pub catalog: Catalog,
@@ -114,7 +131,7 @@ pub struct CatalogReply {
 }
 
 /// Funds that one instruction moved from one dataspace to another: a [`Settlement`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SettlementJson {
     /// The instruction's position in its transaction, from 0.
@@ -129,6 +146,7 @@ pub struct SettlementJson {
     pub to: PublicKey,
     /// How much.
     #[serde(with = "amount")]
+    #[schemars(with = "amount::Amount")]
     pub amount: u64,
 }
 

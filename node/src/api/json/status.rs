@@ -2,12 +2,13 @@
 
 use quorate_actors::Limits;
 use quorate_core::{Chain, ChainId, Digest, Height, PublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::home::{ApplicationKind, ChainLimits};
 
 /// The part that a node plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// In the validator set, and voting.
@@ -29,7 +30,7 @@ impl From<quorate_actors::Role> for Role {
 }
 
 /// The reply to `GET /v1/status`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StatusReply {
     /// The chain's name.
     pub chain_id: ChainId,
@@ -71,6 +72,7 @@ pub struct StatusReply {
     pub pending: usize,
     /// The least price of a TEU; 0 on a permissioned chain.
     #[serde(with = "super::amount")]
+    #[schemars(with = "super::amount::Amount")]
     pub min_fee: u64,
     /// The chain's present limits.
     #[serde(with = "ChainLimits")]
@@ -85,7 +87,7 @@ impl StatusReply {
 }
 
 /// A linked peer, by its own account.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PeerReply {
     /// Its key.
     pub key: PublicKey,
@@ -100,7 +102,7 @@ pub struct PeerReply {
 }
 
 /// Misbehaviour that the node has proof of.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EvidenceReply {
     /// The validator.
     pub offender: PublicKey,
@@ -112,11 +114,12 @@ pub struct EvidenceReply {
     pub view: u64,
     /// The canonical encoding of the [`Evidence`](quorate_core::Evidence).
     #[serde(with = "hex")]
+    #[schemars(with = "super::HexText")]
     pub hex: Vec<u8>,
 }
 
 /// The reply to `GET /v1/consensus/status`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ConsensusReply {
     /// This node's part.
     pub role: Role,
@@ -151,14 +154,14 @@ pub struct ConsensusReply {
 }
 
 /// The 200 reply to `GET /livez` and `GET /readyz`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HealthReply {
     /// `live` or `ready`.
     pub status: String,
 }
 
 /// Who collects the votes of one view.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ViewCollectors {
     /// The view.
     pub view: u64,
@@ -167,7 +170,7 @@ pub struct ViewCollectors {
 }
 
 /// The reply to `GET /v1/consensus/collectors`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CollectorsReply {
     /// Whether votes go to collectors, rather than to everyone.
     pub in_use: bool,

@@ -2,10 +2,11 @@
 
 use quorate_actors::{SyncSource, SyncStatus};
 use quorate_core::{Height, PublicKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How a node is catching up, or following through its peers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SyncReply {
     /// The last block applied.
     pub height: Height,
@@ -26,7 +27,7 @@ pub struct SyncReply {
 }
 
 /// A peer that blocks come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SyncSourceReply {
     /// Its key.
     pub key: PublicKey,

@@ -2,12 +2,13 @@
 
 use quorate_core::{Digest, Height};
 use quorate_ledger::LedgerReceipt;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, SettlementJson};
 
 /// What a submission waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
     /// The commit.
@@ -15,7 +16,7 @@ pub enum Wait {
 }
 
 /// The query of `POST /v1/transactions`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubmitQuery {
     /// Without it, the reply comes once the mempool has the transaction.
@@ -24,7 +25,7 @@ pub struct SubmitQuery {
 }
 
 /// Which transactions a [`BatchReply`] lists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Results {
     /// Those that were rejected or failed and, after a wait, those not committed.
@@ -35,7 +36,7 @@ pub enum Results {
 }
 
 /// The query of `POST /v1/transactions/batch`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BatchQuery {
     /// Without it, the reply comes once the mempool has the transactions.
@@ -47,7 +48,7 @@ pub struct BatchQuery {
 }
 
 /// Where a transaction stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TransactionStatus {
     /// It waits for a block.
@@ -63,12 +64,13 @@ pub enum TransactionStatus {
 }
 
 /// What running a transaction gave.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     /// Whether all of its instructions took effect. Otherwise none did.
     pub success: bool,
     /// What it paid, whether or not it succeeded. It is left out if that was nothing.
     #[serde(default, with = "super::amount", skip_serializing_if = "is_zero")]
+    #[schemars(with = "super::amount::Amount")]
     pub fee: u64,
     /// Why it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -87,6 +89,7 @@ pub struct Receipt {
     pub settlements: Vec<SettlementJson>,
     /// The application's own encoding, which the block's receipts root covers.
     #[serde(with = "hex")]
+    #[schemars(with = "super::HexText")]
     pub hex: Vec<u8>,
 }
 
@@ -117,7 +120,7 @@ fn is_zero(amount: &u64) -> bool {
 }
 
 /// The reply to `POST /v1/transactions` and `GET /v1/transactions/{id}`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TransactionReply {
     /// The hash of its bytes.
     pub id: Digest,
@@ -137,7 +140,7 @@ pub struct TransactionReply {
 }
 
 /// One transaction of a batch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BatchEntry {
     /// Its position in the request, from 0.
     pub position: usize,
@@ -150,7 +153,7 @@ pub struct BatchEntry {
 }
 
 /// The reply to `POST /v1/transactions/batch`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BatchReply {
     /// How many the request held: `committed + pending + dropped + expired + rejected`.
     pub submitted: usize,

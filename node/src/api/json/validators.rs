@@ -3,12 +3,13 @@
 use quorate_actors::{Limits, Validator};
 use quorate_core::{BlsKey, Digest, Epoch, Height, PublicKey};
 use quorate_ledger::{Contact, Member, Roster};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::home::{ChainLimits, Mode};
 
 /// The reply to `GET /v1/validators`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ValidatorsReply {
     /// How the validators are chosen.
     pub mode: Mode,
@@ -37,7 +38,7 @@ pub struct ValidatorsReply {
 }
 
 /// One node, as the answering node sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeReport {
     /// Its key.
     pub key: PublicKey,
@@ -76,7 +77,7 @@ impl ValidatorsReply {
 }
 
 /// The reply to `GET /v1/validators/readmission`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadmissionReply {
     /// The mute validator, whose key must sign the request.
     pub validator: PublicKey,

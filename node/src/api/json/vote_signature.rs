@@ -1,5 +1,4 @@
 //! A [`VoteSignature`] as hex, whose length gives its kind, for `#[serde(with = "vote_signature")]`.
-
 use quorate_actors::VoteSignature;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serializer};

@@ -24,7 +24,7 @@ const SYNC_EVERY: Duration = Duration::from_secs(5);
 /// One call follows about this many transactions or blocks, so that readers get their turns.
 const STEP: usize = 100_000;
 /// A page of blocks ends once it has this many ids.
-const PAGE_IDS: usize = 100_000;
+pub const PAGE_IDS: usize = 100_000;
 
 /// One lane's part of one block.
 #[derive(Clone, Debug, PartialEq, Eq)]
