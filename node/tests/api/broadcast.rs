@@ -12,7 +12,10 @@ async fn a_node_that_lacks_no_payload_has_an_empty_broadcast() {
         (&status["lanes"], &status["counters"]["payloads_coded"]),
         (&json!([lane]), &json!(0))
     );
-    assert_eq!(node.get("/v1/consensus/rbc/sessions").await.ok(), json!({"sessions": []}));
+    assert_eq!(
+        node.get("/v1/consensus/rbc/sessions").await.ok(),
+        json!({"sessions": [], "next": null})
+    );
     for name in [
         "quorate_rbc_store_pressure",
         "quorate_rbc_backpressure_deferrals_total",

@@ -32,7 +32,10 @@ async fn a_proof_is_recorded_once_and_nothing_else_is_taken() {
     submit(1, soon(), &votes(&node, [1, 1])).await.problem(400, "unwelcome", "prove no offence");
     submit(FUNDED, soon(), &real).await.problem(400, "unwelcome", "only a present validator");
     submit(1, soon() - 10_000, &forged).await.problem(400, "unwelcome", "not signed by that");
-    assert_eq!(node.get("/v1/evidence").await.ok(), json!({"count": 0, "evidence": []}));
+    assert_eq!(
+        node.get("/v1/evidence").await.ok(),
+        json!({"count": 0, "evidence": [], "next": null})
+    );
     assert_eq!(node.get("/v1/status").await.ok()["pending"], 0);
 
     assert_eq!(submit(1, soon(), &real).await.ok()["receipt"]["success"], true);
@@ -41,7 +44,10 @@ async fn a_proof_is_recorded_once_and_nothing_else_is_taken() {
     let only = &listed["evidence"][0];
     assert_eq!((&listed["count"], &only["offence"]), (&json!(1), &json!("double_commit")));
     assert_eq!((&only["offender"], &only["height"]), (&json!(key(1).public_key()), &json!(1)));
-    assert_eq!(node.get("/v1/evidence?from=1").await.ok(), json!({"count": 1, "evidence": []}));
+    assert_eq!(
+        node.get("/v1/evidence?from=1").await.ok(),
+        json!({"count": 1, "evidence": [], "next": null})
+    );
     assert_eq!(node.metric("quorate_offences_recorded_total").await, 1.0);
     node.get("/v1/evidence?limit=0").await.problem(400, "bad_request", "1 to 1000");
     node.stop().await;
