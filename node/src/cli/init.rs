@@ -5,8 +5,7 @@
 //! has just made, and the first start trades that mark for the lease before it signs anything.
 //! A key that has lost its data has thus lost the mark too, and nothing makes another.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -19,12 +18,11 @@ use serde_json::json;
 use super::join::{Host, JoinArgs};
 use super::output::{Output, remark, shell_word};
 use crate::home::{
-    CONFIG_FILE, Config, GENESIS_FILE, Home, JoinPolicy, KEY_FILE, SecretKey, Trusted, read_text,
-    sync_folder,
+    CONFIG_FILE, Config, DATA_DIR, GENESIS_FILE, Home, JoinPolicy, KEY_FILE, PUBLIC, SecretKey,
+    Trusted, read_text, sync_folder, write_new,
 };
 use crate::storage::FileDisk;
 
-const DATA_DIR: &str = "data";
 /// Holds the public key that has never signed.
 const MARK_FILE: &str = "never-signed";
 const MAX_MARK_BYTES: u64 = 1024;
@@ -78,7 +76,7 @@ pub fn init(args: InitArgs, output: Output) -> Result<()> {
         return init_joiner(&home, config, &host, hash, output);
     }
     let key = make_key(&home)?;
-    write_new(&home, CONFIG_FILE, &config.to_toml())?;
+    write_new(&home.join(CONFIG_FILE), &config.to_toml(), PUBLIC)?;
     output.print(&json!({"home": home.to_string_lossy(), "public_key": key.public_key()}))?;
     remark(&format!(
         "Make a card with `quorate card`, and send it to whoever runs `quorate genesis new`. Once \
@@ -98,7 +96,7 @@ fn make_key(home: &Path) -> Result<SecretKey> {
     }
     let key = SecretKey::generate();
     key.write_new(&home.join(KEY_FILE))?;
-    write_new(&home.join(DATA_DIR), MARK_FILE, &format!("{}\n", key.public_key()))?;
+    write_new(&home.join(DATA_DIR).join(MARK_FILE), &format!("{}\n", key.public_key()), PUBLIC)?;
     Ok(key)
 }
 
@@ -120,7 +118,7 @@ fn init_joiner(
     let (peer, path) = (host.as_peer(), home.join(CONFIG_FILE));
     (config.network.dial_validators, config.peers) = (false, vec![peer]);
     if !path.exists() {
-        write_new(home, CONFIG_FILE, &config.to_toml())?;
+        write_new(&path, &config.to_toml(), PUBLIC)?;
     } else {
         // Keeping it silently would drop a --trust.
         ensure!(
@@ -170,16 +168,4 @@ pub fn take_first_lease(dir: &Path) -> Result<()> {
     fs::remove_file(&mark)
         .and_then(|()| sync_folder(&data))
         .with_context(|| format!("can't remove {}", mark.display()))
-}
-
-fn write_new(folder: &Path, name: &str, text: &str) -> Result<()> {
-    let path = folder.join(name);
-    let write = || {
-        fs::create_dir_all(folder)?;
-        let mut file = File::create_new(&path)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        sync_folder(folder)
-    };
-    write().with_context(|| format!("can't write {}", path.display()))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 /// The mode of a file that anyone may read.
-pub(super) const PUBLIC: u32 = 0o644;
+pub(crate) const PUBLIC: u32 = 0o644;
 /// The mode of a file that only its owner may read.
 pub(super) const PRIVATE: u32 = 0o600;
 
@@ -39,7 +39,7 @@ pub(crate) fn copy_new(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Writes a file that must not exist yet. After a crash it is either whole or absent.
-pub(super) fn write_new(path: &Path, text: &str, mode: u32) -> Result<()> {
+pub(crate) fn write_new(path: &Path, text: &str, mode: u32) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
     let write = || {

@@ -28,7 +28,7 @@ pub use config::{
     check_address,
 };
 pub use files::read_text;
-pub(crate) use files::{copy_new, sync_folder};
+pub(crate) use files::{PUBLIC, copy_new, sync_folder, write_new};
 pub use genesis::{
     ApplicationKind, ChainLimits, Genesis, GenesisAccount, GenesisSignature, GenesisValidator,
     check_listed_keys,
