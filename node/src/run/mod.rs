@@ -1,5 +1,6 @@
 //! Runs one node as a process: its runtime, its signals, and how it ends.
 
+mod drain;
 mod guests;
 mod peers;
 mod reload;

@@ -90,7 +90,9 @@ impl BoundNode {
             let backend = Arc::new(backend);
             let ending = self.serve(&backend, &switchboards, stop.as_mut()).await?;
             if ending == Ending::Stop {
-                let ((), stopped) = tokio::join!(self.api.stop(), backend.node.stop());
+                self.api.stop().await;
+                super::drain::pending_transactions(&backend.node).await;
+                let stopped = backend.node.stop().await;
                 self.network.close().await;
                 close(&backend, stopped).await?;
                 tracing::info!(height = backend.node.tip().borrow().height, "stopped");

@@ -17,6 +17,7 @@ mod membership;
 mod outages;
 mod participation;
 mod pruning;
+mod rolling_restart;
 mod snapshots;
 mod traffic;
 mod twins;
