@@ -172,6 +172,7 @@ fn welcome(network: &Localnet, dir: &Path, first: &TransactionReply) -> Result<S
          {program} load --rate 1000 --duration 5 --key {key}{node}\n  \
          {program} ops status{node}\n  \
          curl {url}/v1/status\n\n\
+         The dashboard is at {url}/\n\
          Ctrl-C stops the network.\n"
     )?;
     Ok(text)

@@ -72,6 +72,9 @@ pub fn init(args: InitArgs, output: Output) -> Result<()> {
     if from_snapshot {
         config.snapshots.join = JoinPolicy::AtFirstStart;
     }
+    if let Err(exposed) = config.api.check_exposure() {
+        remark(&format!("The node will not start as it is: {exposed:#}"));
+    }
     if let Some((host, hash)) = join.given() {
         return init_joiner(&home, config, &host, hash, output);
     }

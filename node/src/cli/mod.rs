@@ -5,8 +5,11 @@ mod backup;
 mod batch_file;
 mod card;
 mod checkpoint;
+mod completions;
+mod containers;
 mod devnet;
 mod doctor;
+mod examples;
 mod genesis;
 mod init;
 mod join;
@@ -33,7 +36,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use quorate_core::PublicKey;
 
 use output::{Output, remark};
@@ -98,6 +101,8 @@ enum Command {
     /// Look at a running node, or check a stopped one's data.
     #[command(subcommand)]
     Ops(ops::Command),
+    /// Print a script that makes a shell complete these commands.
+    Completions(completions::Args),
 }
 
 /// The nodes that a client command talks to.
@@ -140,7 +145,9 @@ fn wrong_call(cause: impl ToString) -> anyhow::Error {
 /// Runs the command that this process's arguments name. The exit code is 2 for a wrong call, and
 /// 1 for a failure.
 pub fn main() -> ExitCode {
-    let Cli { command, output } = Cli::parse();
+    let matches = examples::add_to(Cli::command()).get_matches();
+    let Cli { command, output } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let Err(error) = dispatch(command, output) else { return ExitCode::SUCCESS };
     remark(&format!("error: {error:#}"));
     ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
@@ -168,6 +175,7 @@ fn dispatch(command: Command, output: Output) -> Result<()> {
         Command::Load(args) => block_on(load::run(args, output)),
         Command::Doctor(args) => block_on(doctor::run(args, output)),
         Command::Ops(command) => ops::run(command, output),
+        Command::Completions(args) => completions::run(args, Cli::command()),
     }
 }
 

@@ -9,6 +9,7 @@ use quorate_core::ChainId;
 use quorate_ledger::Catalog;
 use serde_json::{Value, json};
 
+use super::containers::{ContainerArgs, how_to_start};
 use super::output::{Output, remark};
 use super::{lanes, wrong_call};
 use crate::home::{ApplicationKind, DEFAULT_PEER_PORT, Mode, json_file, read_text};
@@ -45,8 +46,11 @@ pub struct Args {
     #[arg(long, value_name = "PORT", default_value_t = DEFAULT_PEER_PORT)]
     base_port: u16,
     /// A host name or IP address for each node, with commas between, in place of 127.0.0.1.
+    /// The APIs stay on loopback.
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     hosts: Vec<String>,
+    #[command(flatten)]
+    containers: ContainerArgs,
     #[command(flatten)]
     staking: super::stake::RuleArgs,
 }
@@ -102,6 +106,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
         lanes,
         base_port,
         hosts,
+        containers: args.containers.chosen(),
         ..defaults
     };
     testnet.check().map_err(wrong_call)?;
@@ -129,9 +134,9 @@ pub fn run(args: Args, output: Output) -> Result<()> {
         summary["owners"] = owners.collect();
     }
     output.print(&summary)?;
-    if (0..testnet.size()).any(|node| !testnet.listeners(node).1.ip().is_loopback()) {
-        remark("The APIs will listen on every interface, with no TLS and no login.");
+    match &testnet.containers {
+        Some(containers) => remark(&how_to_start(containers, &out)),
+        None => remark("Start each node with `quorate run --home HOME`."),
     }
-    remark("Start each node with `quorate run --home HOME`.");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Networks of real node processes on one machine, for `quorate devnet`, tests and benchmarks.
 
+mod containers;
 mod ports;
 mod process;
 mod testnet;
@@ -12,10 +13,12 @@ use anyhow::{Context, Result, bail, ensure};
 use quorate_core::{Digest, Height};
 pub use rustix::process::Signal;
 
+pub use containers::{Containers, DEFAULT_IMAGE, Platform};
 pub use ports::{check_free, free_base_port};
 use process::Process;
 pub use testnet::{
     DEV_ACCOUNTS, DEV_BALANCE, DEV_BOND, Testnet, account_file, dev_account, node_dir, owner_file,
+    token_file,
 };
 
 use crate::client::{Client, ClientError, NodeUrl};

@@ -8,9 +8,10 @@ use quorate_actors::{Limits, system_time_ms};
 use quorate_core::{ChainId, PublicKey};
 use quorate_ledger::{Catalog, GenesisBond, StakingGenesis, StakingRules};
 
+use super::Containers;
 use crate::home::{
     ApplicationKind, Config, DEFAULT_PEER_PORT, Genesis, GenesisAccount, Home, Mode, PeerConfig,
-    SecretKey, ValidatorCard,
+    SecretKey, Token, ValidatorCard,
 };
 
 /// How many funded accounts a test network's ledger has.
@@ -44,6 +45,8 @@ pub struct Testnet {
     pub base_port: u16,
     /// A host name or IP address for each node. With none, all are on 127.0.0.1.
     pub hosts: Vec<String>,
+    /// How its nodes run in containers, whose names then stand in for `hosts`.
+    pub containers: Option<Containers>,
     /// What each node's configuration starts from; its addresses and peers are replaced.
     pub config: Config,
 }
@@ -61,6 +64,11 @@ pub fn account_file(dir: &Path, account: usize) -> PathBuf {
 /// The key file of the funded account that owns one of the first validators, under stake.
 pub fn owner_file(dir: &Path, validator: usize) -> PathBuf {
     dir.join("accounts").join(format!("owner{validator}.key"))
+}
+
+/// The file of the token that a test network's APIs ask for, if they do.
+pub fn token_file(dir: &Path) -> PathBuf {
+    dir.join("api.token")
 }
 
 /// Stands for a funded account in [`Testnet::lanes`], since its key is yet to be made.
@@ -91,6 +99,7 @@ impl Testnet {
             observers: 0,
             base_port: DEFAULT_PEER_PORT,
             hosts: Vec::new(),
+            containers: None,
             config: Config::default(),
         }
     }
@@ -113,7 +122,7 @@ impl Testnet {
             hosts == 0 || hosts == size,
             "--hosts names {hosts} and the network has {size} nodes; give one host for each"
         );
-        Ok(())
+        self.containers.as_ref().map_or(Ok(()), Containers::check)
     }
 
     /// The peer and API addresses on which `node` listens.
@@ -125,15 +134,24 @@ impl Testnet {
             Err(_) if self.host(node) == "localhost" => Ipv4Addr::LOCALHOST.into(),
             _ => Ipv4Addr::UNSPECIFIED.into(),
         };
-        let port = self.base_port + 2 * node as u16;
-        ((ip, port).into(), (ip, port + 1).into())
+        let api_ip = match ip.is_loopback() || self.containers.is_some() {
+            true => ip,
+            false => Ipv4Addr::LOCALHOST.into(),
+        };
+        let shared = self.containers.as_ref().is_some_and(Containers::share_ports);
+        let port = self.base_port + if shared { 0 } else { 2 * node as u16 };
+        ((ip, port).into(), (api_ip, port + 1).into())
     }
 
     /// Writes every home and funded key under `dir`. It overwrites nothing.
     pub fn write(&self, dir: &Path) -> Result<Genesis> {
         self.check()?;
         let homes = (0..self.size()).map(|node| node_dir(dir, node));
-        for path in homes.chain([dir.join("accounts")]) {
+        let token =
+            self.containers.as_ref().filter(|it| it.need_token()).map(|_| Token::generate());
+        let files = self.containers.iter().flat_map(Containers::files).map(|name| dir.join(name));
+        let files = files.chain(token.as_ref().map(|_| token_file(dir)));
+        for path in homes.chain([dir.join("accounts")]).chain(files) {
             let shown = path.display();
             ensure!(
                 !path.exists(),
@@ -145,7 +163,7 @@ impl Testnet {
         let (keys, accounts) = (generate(self.size()), generate(funded));
         let owners = generate(if self.mode == Mode::Npos { self.validators } else { 0 });
         let genesis = self.genesis(&keys[..self.validators], &accounts, &owners)?;
-        let configs = (0..self.size()).map(|node| self.config_of(node, &keys));
+        let configs = (0..self.size()).map(|node| self.config_of(node, &keys, token.as_ref()));
         let configs = configs.collect::<Result<Vec<_>>>()?;
 
         for (account, key) in accounts.iter().enumerate() {
@@ -156,6 +174,12 @@ impl Testnet {
         }
         for (node, (config, key)) in configs.into_iter().zip(keys).enumerate() {
             Home::init(&node_dir(dir, node), config, genesis.clone(), key)?;
+        }
+        if let Some(token) = token {
+            token.write_new(&token_file(dir))?;
+        }
+        if let Some(containers) = &self.containers {
+            containers.write(self, &genesis, dir)?;
         }
         Ok(genesis)
     }
@@ -207,9 +231,20 @@ impl Testnet {
         Ok(genesis)
     }
 
-    fn config_of(&self, node: usize, keys: &[SecretKey]) -> Result<Config> {
+    fn config_of(&self, node: usize, keys: &[SecretKey], token: Option<&Token>) -> Result<Config> {
         let mut config = Config { mode: Some(self.mode), ..self.config.clone() };
         (config.network.listen, config.api.listen) = self.listeners(node);
+        if self.containers.is_some() {
+            config.api.allow_plaintext = true;
+            match token {
+                Some(token) => config.api.token_hashes.push(token.hash()),
+                None => {
+                    config.api.allow_anonymous = true;
+                    // With no list it would answer a web page that points its own name at loopback.
+                    config.api.allowed_hosts.push(self.host(node));
+                }
+            }
+        }
         let observers = (self.validators..self.size()).filter(|observer| *observer != node);
         let peer = |observer: usize| PeerConfig {
             key: keys[observer].public_key(),
@@ -220,8 +255,12 @@ impl Testnet {
         Ok(config)
     }
 
-    fn host(&self, node: usize) -> &str {
-        self.hosts.get(node).map_or("127.0.0.1", |host| host.trim().trim_matches(['[', ']']))
+    fn host(&self, node: usize) -> String {
+        match (&self.containers, self.hosts.get(node)) {
+            (Some(containers), _) => containers.host(self, node),
+            (None, Some(host)) => host.trim().trim_matches(['[', ']']).to_owned(),
+            (None, None) => Ipv4Addr::LOCALHOST.to_string(),
+        }
     }
 
     fn peer_address(&self, node: usize) -> String {

@@ -2,9 +2,11 @@
 
 mod aggregates;
 mod broadcast;
+mod deployment;
 mod devnet;
 mod founding;
 mod harness;
+mod help;
 mod joining;
 mod lanes;
 mod library;
