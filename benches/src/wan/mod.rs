@@ -2,7 +2,7 @@
 //!
 //! The program first moves into namespaces of its own, so it changes nothing on the host, and the
 //! kernel removes all of this however it ends. Each validator has two interfaces: `wan`, whose
-//! packets pass through [`line`], and `api`, a direct link to the load generator.
+//! packets pass through [`mod@line`], and `api`, a direct link to the load generator.
 
 mod line;
 

@@ -126,7 +126,7 @@ table! {
         allow_plaintext: bool = false;
         /// Listen beyond loopback without tokens. Whoever reaches the port can read and submit.
         allow_anonymous: bool = false;
-        /// The origins, such as "https://app.example", whose pages may call the API.
+        /// The origins, such as `"https://app.example"`, whose pages may call the API.
         allowed_origins: Vec<String> = Vec::new();
         /// The names that it answers to, besides IP addresses and "localhost". With none here, and
         /// with tokens or `allow_anonymous`, it answers to any.
