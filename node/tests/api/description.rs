@@ -67,7 +67,8 @@ fn conforms(schema: &Value, value: &Value) -> bool {
 
 #[test]
 fn each_route_has_a_name_a_summary_a_reply_and_a_row_in_the_manual() {
-    let (manual, mut names) = (include_str!("../../../docs/http.md"), BTreeSet::new());
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/http.md");
+    let (manual, mut names) = (std::fs::read_to_string(manual).unwrap(), BTreeSet::new());
     for (_, path, operation) in operations() {
         assert!(names.insert(operation["operationId"].as_str().unwrap()), "{path}");
         assert!(operation["summary"] != "" && operation["responses"]["200"].is_object(), "{path}");
