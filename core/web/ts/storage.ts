@@ -1,0 +1,12 @@
+import type { Bytes } from "./bytes.js";
+
+/** Named records for one validator. Nothing else may use them while it runs, nor run its key. */
+export interface Storage {
+  /** Every record. */
+  load(): Promise<Map<string, Bytes>>;
+  /**
+   * Makes all of `changes` or none, where `undefined` deletes. It resolves only once they would
+   * survive a loss of power, because votes leave as soon as it does. Calls never overlap.
+   */
+  write(changes: ReadonlyMap<string, Bytes | undefined>): Promise<void>;
+}
