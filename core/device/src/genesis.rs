@@ -71,7 +71,7 @@ const fn max(left: usize, right: usize) -> usize {
 
 impl<const N: usize> Genesis<N> {
     /// The chain that begins with the state whose root is `state_root`, and its one epoch.
-    pub(crate) fn begin(&self, state_root: Digest) -> (Chain, EpochInfo<PublicKey, N>) {
+    pub fn begin(&self, state_root: Digest) -> (Chain, EpochInfo<PublicKey, N>) {
         let Self { chain_id, validators, limits, max_clock_drift_ms } = self;
         let limits = (limits.payload_bytes, limits.state_bytes, max_clock_drift_ms);
         let genesis = GENESIS.hash(&(chain_id, validators, limits, state_root));

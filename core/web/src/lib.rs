@@ -8,3 +8,6 @@ extern crate alloc;
 
 mod host;
 mod keys;
+mod light;
+mod page;
+mod validator;

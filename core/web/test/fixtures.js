@@ -94,4 +94,86 @@ function signalling(name, self) {
   };
 }
 
-globalThis.fixtures = { quorate, keys, validators, until, end, pipe, dataChannels, signalling };
+const text = (bytes) => new TextDecoder().decode(bytes);
+const bytes = (text) => new TextEncoder().encode(text);
+
+/** A list of distinct words, each a JSON string. A receipt is the word's place. */
+const application = {
+  isValid: (transaction) => typeof JSON.parse(text(transaction)) === "string",
+  isFresh: (state, transaction) => !JSON.parse(text(state)).includes(JSON.parse(text(transaction))),
+  execute(state, transaction) {
+    const words = [...JSON.parse(text(state)), JSON.parse(text(transaction))];
+    if (words.includes("boom")) throw new Error("boom");
+    return { state: bytes(JSON.stringify(words)), receipt: bytes(String(words.length)) };
+  },
+};
+
+/** Starts a validator of the words, and records all that it reports. */
+async function validator(genesis, options) {
+  const seen = { blocks: [], viewChanges: [], notices: [], errors: [] };
+  const running = await quorate.Validator.start({
+    genesis,
+    application,
+    onFinal: ({ height, hash, results }) =>
+      seen.blocks.push({
+        height,
+        hash,
+        results: results.map(({ transaction, receipt }) => [
+          JSON.parse(text(transaction)),
+          text(receipt),
+        ]),
+      }),
+    onViewChange: (change) => seen.viewChanges.push(change),
+    onNotice: ({ type }) => seen.notices.push(type),
+    onError: ({ code, message }) => seen.errors.push({ code, message }),
+    ...options,
+  });
+  return {
+    running,
+    seen,
+    say: (word) => running.submit(bytes(JSON.stringify(word))),
+    words: () => JSON.parse(text(running.state)),
+  };
+}
+
+const genesisOf = (chainId, size = 4) => ({
+  chainId,
+  validators: validators.slice(0, size),
+  state: bytes("[]"),
+});
+
+/** Makes this page one of four validators, with data channels and IndexedDB. */
+async function join({ chainId, index, ...options }) {
+  const genesis = genesisOf(chainId);
+  const chain = quorate.chainOf(genesis);
+  const { publicKey, sign } = keys[index];
+  // Two of them sign in the background.
+  const key =
+    index % 2
+      ? {
+          publicKey,
+          sign: (message) => new Promise((resolve) => setTimeout(resolve, 0, sign(message))),
+        }
+      : keys[index];
+  const storage = await quorate.IndexedDbStorage.open({ chain, publicKey, waitMs: Infinity });
+  const transport = new quorate.Links({ chain, key, peers: validators, onError() {} });
+  quorate.connectWebRtc(transport, signalling(chainId, publicKey));
+  globalThis.node = {
+    transport,
+    ...(await validator(genesis, { key, storage, transport, ...options })),
+  };
+}
+
+globalThis.fixtures = {
+  quorate,
+  keys,
+  validators,
+  until,
+  end,
+  pipe,
+  dataChannels,
+  signalling,
+  validator,
+  genesisOf,
+  join,
+};

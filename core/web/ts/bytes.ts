@@ -33,6 +33,9 @@ export function utf8(text: string): Bytes {
 }
 
 export function concat(parts: readonly Uint8Array[]): Bytes {
+  if (!parts.every((part) => part instanceof Uint8Array)) {
+    throw new QuorateError("invalid", "expected a Uint8Array");
+  }
   const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
   let offset = 0;
   for (const part of parts) {
@@ -80,6 +83,10 @@ export class Reader {
 
   hex32(): Hex {
     return toHex(this.take(32));
+  }
+
+  flag(): boolean {
+    return this.number(1) === 1;
   }
 
   u64(): bigint {

@@ -4,6 +4,14 @@ export type ErrorCode =
   | "invalid"
   /** A peer's bytes don't decode. */
   | "undecodable"
+  /** A peer's frame decodes, and breaks the protocol. */
+  | "refused"
+  /** The transaction has run already, or can run no more. */
+  | "stale"
+  /** The validator takes no transaction just now. */
+  | "busy"
+  /** A method of the application threw, or gave the wrong type. */
+  | "application"
   /** A peer did not prove an expected key, or a frame was not that key's. */
   | "unauthenticated"
   /** A connection could not be made, or fell too far behind. */

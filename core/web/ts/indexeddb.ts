@@ -21,10 +21,17 @@ export interface IndexedDbOptions {
 export class IndexedDbStorage implements Storage {
   readonly #database: IDBDatabase;
   readonly #unlock: () => void;
+  #closed = false;
 
   private constructor(database: IDBDatabase, unlock: () => void) {
     this.#database = database;
     this.#unlock = unlock;
+    // The site's data has been cleared, or another page is deleting the database.
+    database.onclose = database.onversionchange = () => this.close();
+  }
+
+  get closed(): boolean {
+    return this.#closed;
   }
 
   /** Fails with the code `locked` if another page has it open. */
@@ -79,8 +86,9 @@ export class IndexedDbStorage implements Storage {
     });
   }
 
-  /** Lets another page open it. Stop the validator first. */
+  /** Lets another page open it. */
   close(): void {
+    this.#closed = true;
     this.#database.close();
     this.#unlock();
   }

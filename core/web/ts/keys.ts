@@ -2,16 +2,11 @@ import { type Bytes, type Hex, concat, hex32, toHex } from "./bytes.js";
 import { QuorateError } from "./errors.js";
 import { Machine } from "./machine.js";
 
-/** An Ed25519 key that may take its time, as WebCrypto or a wallet does. It serves links and transactions. */
-export interface AsyncSigner {
+/** An Ed25519 key. It may take its time, as WebCrypto or a wallet does. */
+export interface Signer {
   readonly publicKey: Hex;
   /** The 64 bytes of RFC 8032's signature. */
   sign(message: Bytes): Uint8Array | Promise<Uint8Array>;
-}
-
-/** An Ed25519 key that signs at once, as a validator's must. */
-export interface Signer extends AsyncSigner {
-  sign(message: Bytes): Uint8Array;
 }
 
 /** The key that 32 secret, random bytes define. */
@@ -28,10 +23,7 @@ export function keyFromSeed(seed: Uint8Array): Signer {
 }
 
 /** A WebCrypto Ed25519 key, whose secret need not be extractable. */
-export async function keyFromWebCrypto({
-  publicKey,
-  privateKey,
-}: CryptoKeyPair): Promise<AsyncSigner> {
+export async function keyFromWebCrypto({ publicKey, privateKey }: CryptoKeyPair): Promise<Signer> {
   if (privateKey.algorithm.name !== "Ed25519") {
     throw new QuorateError(
       "invalid",
@@ -54,21 +46,13 @@ export function verifySignature(key: Hex, message: Uint8Array, signature: Uint8A
 }
 
 /** Signs, and catches a signer whose secret is another key's here and not at every peer. */
-export async function signWith(key: AsyncSigner, message: Bytes): Promise<Bytes> {
+export async function signWith(key: Signer, message: Bytes): Promise<Bytes> {
   return checkSignature(key, message, await key.sign(message));
 }
 
-export function checkSignature(
-  { publicKey }: AsyncSigner,
-  message: Bytes,
-  signature: unknown,
-): Bytes {
+export function checkSignature({ publicKey }: Signer, message: Bytes, signature: unknown): Bytes {
   if (!(signature instanceof Uint8Array) || !verifySignature(publicKey, message, signature)) {
-    const remedy = "sign must give 64 bytes, and a validator's must give them at once";
-    throw new QuorateError(
-      "invalid",
-      `the signer gave no valid signature by ${publicKey}; ${remedy}`,
-    );
+    throw new QuorateError("invalid", `the signer gave no valid signature by ${publicKey}`);
   }
   return new Uint8Array(signature);
 }

@@ -9,4 +9,8 @@ export interface Storage {
    * survive a loss of power, because votes leave as soon as it does. Calls never overlap.
    */
   write(changes: ReadonlyMap<string, Bytes | undefined>): Promise<void>;
+  /** Lets another validator have it. */
+  close?(): void;
+  /** Once this is true, its validator halts before it signs anything more. */
+  readonly closed?: boolean;
 }

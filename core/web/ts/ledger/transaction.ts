@@ -1,7 +1,7 @@
 import { type Bytes, type Hex, concat, hex32, sized, uint, utf8 } from "../bytes.js";
 import { encodeChainId } from "../chain.js";
 import { QuorateError } from "../errors.js";
-import { type AsyncSigner, hash, signWith } from "../keys.js";
+import { type Signer, hash, signWith } from "../keys.js";
 
 const VERSION = 1;
 const SIGNED_PREFIX = utf8("quorate tx 1\0\0\0\0");
@@ -41,7 +41,7 @@ export interface SignedTransaction {
 }
 
 /** Encodes and signs a transaction of the built-in ledger. */
-export async function signTransaction(key: AsyncSigner, draft: Draft): Promise<SignedTransaction> {
+export async function signTransaction(key: Signer, draft: Draft): Promise<SignedTransaction> {
   const { instructions, nonce } = draft;
   checkSize("a transaction", instructions.length, 1, MAX_INSTRUCTIONS, "instructions");
   const body = concat([

@@ -15,7 +15,7 @@ import {
 } from "../bytes.js";
 import { type Chain, encodeChain } from "../chain.js";
 import { QuorateError } from "../errors.js";
-import { type AsyncSigner, signWith, verifySignature } from "../keys.js";
+import { type Signer, signWith, verifySignature } from "../keys.js";
 
 const VERSION = 1;
 const HELLO_BYTES = 1 + 3 * 32;
@@ -67,7 +67,7 @@ export interface Session {
 }
 
 /** Both ends do the same: they send a hello, and then a signature over both hellos. */
-export async function shakeHands(chain: Chain, key: AsyncSigner, end: Exchange): Promise<Session> {
+export async function shakeHands(chain: Chain, key: Signer, end: Exchange): Promise<Session> {
   const { subtle } = crypto;
   const chainDigest = await sha256(encodeChain(chain));
   const fresh = await subtle.generateKey("X25519", false, ["deriveBits"]);

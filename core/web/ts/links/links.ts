@@ -2,7 +2,7 @@ import { type Bytes, type Hex, hex32 } from "../bytes.js";
 import { type Chain, encodeChain } from "../chain.js";
 import { type Clock, systemClock } from "../clock.js";
 import { type OnError, QuorateError, notify } from "../errors.js";
-import type { AsyncSigner } from "../keys.js";
+import type { Signer } from "../keys.js";
 import type { Transport, TransportListener } from "../transport.js";
 import type { Channel } from "./channel.js";
 import { type Session, shakeHands } from "./handshake.js";
@@ -18,7 +18,7 @@ export interface LinksOptions {
   /** Peers of any other chain are refused. */
   chain: Chain;
   /** This page's key. */
-  key: AsyncSigner;
+  key: Signer;
   /** The keys that may connect. This page's own may be among them. */
   peers: readonly Hex[];
   /** Takes refused handshakes, and bytes that don't decode. Either closes that channel. */
@@ -89,14 +89,18 @@ export class Links implements Transport {
       proved = session.peer;
       await this.#read(link, session);
     });
+    const report = ({ code, message }: QuorateError): void =>
+      this.report(new QuorateError(code, message, { peer: proved ?? options.peer }));
     reading.catch((cause: unknown) => {
       const broken = new QuorateError("unauthenticated", "the handshake failed", { cause });
-      link.close(cause instanceof QuorateError ? cause : broken);
+      const fault = cause instanceof QuorateError ? cause : broken;
+      // The other end may have found the same fault first, and hung up.
+      if (link.over && fault.code !== "link") report(fault);
+      link.close(fault);
     });
 
     const fault = await link.ended;
-    if (fault)
-      this.report(new QuorateError(fault.code, fault.message, { peer: proved ?? options.peer }));
+    if (fault) report(fault);
     if (proved !== undefined && this.#up.get(proved)?.link === link) {
       this.#up.delete(proved);
       this.#tell(proved, false);

@@ -137,6 +137,12 @@ class Dialer {
     connection.addEventListener("connectionstatechange", () => {
       if (connection.connectionState === "failed") attempt.ending.abort();
     });
+    // Otherwise peers notice that the page has gone only when ICE times out.
+    const leave = (): void => {
+      attempt.ending.abort();
+      connection.close();
+    };
+    addEventListener("pagehide", leave);
     const channel = connection.createDataChannel("quorate", { negotiated: true, id: 0 });
     const options = {
       peer: this.#peer,
@@ -144,6 +150,7 @@ class Dialer {
       signal: attempt.ending.signal,
     };
     void this.#links.add(channel, options).then(() => {
+      removeEventListener("pagehide", leave);
       connection.close();
       if (this.#attempt === attempt) this.#attempt = undefined;
       if (this.#liveId === id) this.#liveId = undefined;
