@@ -5,6 +5,7 @@ pub mod backup;
 pub mod cli;
 pub mod client;
 mod doctor;
+pub mod dump;
 pub mod home;
 pub mod load;
 pub mod localnet;

@@ -91,9 +91,7 @@ impl Admission for LedgerAdmission {
     fn vet(&self, transaction: &Transaction) -> Result<(), Rejection> {
         match Outline::of(&transaction.bytes)?.step()? {
             Step::Report { .. } => self.reports.vet(transaction),
-            Step::Govern { .. } => {
-                self.operators.vet(&self.chain, &self.reader.regime(), transaction)
-            }
+            Step::Govern { .. } => self.operators.vet(&self.chain, &self.reader, transaction),
             _ => self.vet_funds(transaction),
         }
     }

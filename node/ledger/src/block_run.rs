@@ -6,13 +6,12 @@ use quorate_core::{Chain, Header};
 use quorate_state::{Draft, KeyHash};
 
 use crate::evidence::Court;
-use crate::execution::{self, Unreadable};
+use crate::execution::{self, Unreadable, Verdict};
 use crate::layout::CATALOG_KEY;
 use crate::membership::{ROSTER_KEY, Succession};
+use crate::names::change_voters;
 use crate::staking::StakingRun;
-use crate::{
-    Catalog, Conviction, Failure, Instruction, LedgerReceipt, LedgerTransaction, Proposal, Roster,
-};
+use crate::{Catalog, Conviction, Instruction, LedgerReceipt, LedgerTransaction, Proposal, Roster};
 
 /// All that a block reads and changes.
 pub(crate) struct BlockRun<'a> {
@@ -48,14 +47,15 @@ impl<'a> BlockRun<'a> {
     ) -> Result<LedgerReceipt, Unreadable> {
         // These instructions stand alone in their transactions.
         let verdict = match transaction.instructions.as_slice() {
-            [Instruction::Govern(proposal)] => self.govern(proposal),
+            [Instruction::Govern(proposal)] => self.govern(proposal)?,
             [Instruction::Report(evidence)] => self.report(&transaction.signer, evidence)?,
             &[Instruction::Readmit { number }] => {
                 self.roster.readmit(transaction.signer, number, self.header)
             }
             _ => {
                 let staking = self.staking.as_mut();
-                return execution::run(&mut self.draft, &self.catalog, staking, transaction);
+                let (draft, catalog) = (&mut self.draft, &self.catalog);
+                return execution::run(draft, catalog, self.header, staking, transaction);
             }
         };
         Ok(match verdict {
@@ -82,11 +82,18 @@ impl<'a> BlockRun<'a> {
     }
 
     /// Routing changes only between epochs, so a proposal that takes effect ends this one.
-    fn govern(&mut self, proposal: &Proposal) -> Result<(), Failure> {
-        let (catalog, roster) = proposal.enact(self.chain, &self.catalog, self.roster.latest())?;
+    fn govern(&mut self, proposal: &Proposal) -> Verdict<()> {
+        let (catalog, roster) =
+            match proposal.enact(self.chain, &self.catalog, self.roster.latest()) {
+                Ok(next) => next,
+                Err(cause) => return Ok(Err(cause.into())),
+            };
+        if let Err(failure) = change_voters(&mut self.draft, &proposal.changes)? {
+            return Ok(Err(failure));
+        }
         self.draft.set(KeyHash::of(CATALOG_KEY), Some(catalog.to_value()));
         self.catalog = Arc::new(catalog);
         *self.roster.end_epoch() = roster;
-        Ok(())
+        Ok(Ok(()))
     }
 }

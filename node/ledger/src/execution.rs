@@ -2,7 +2,7 @@
 
 use quorate_actors::{DataspaceId, Fatal};
 use quorate_core::codec::CodecError;
-use quorate_core::{Domain, PublicKey, Signature};
+use quorate_core::{Domain, Header, PublicKey, Signature};
 use quorate_state::{Cause, Draft, KeyHash, Reader, StateError, Value};
 
 use crate::layout::{SALT_BYTES, Slot};
@@ -71,6 +71,7 @@ impl Writer<'_, '_> {
 pub(crate) fn run(
     draft: &mut Draft<'_>,
     catalog: &Catalog,
+    header: &Header,
     mut staking: Option<&mut StakingRun<'_>>,
     transaction: &LedgerTransaction,
 ) -> Result<LedgerReceipt, Unreadable> {
@@ -109,6 +110,7 @@ pub(crate) fn run(
                 Some(staking) => staking.step(state.draft, (*signer, &mut account), step)?,
                 None => Err(Failure::Stake(StakeFailure::NoStaking)),
             },
+            Instruction::Name(ref event) => crate::names::apply(state.draft, header, event)?,
             Instruction::Govern(_) | Instruction::Report(_) | Instruction::Readmit { .. } => {
                 Err(Failure::InvalidChange)
             }

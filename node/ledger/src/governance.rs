@@ -89,6 +89,16 @@ pub enum Change {
         /// Its new value.
         value: u64,
     },
+    /// Adds one to the voters on domain names.
+    AddVoter {
+        /// The voter's account.
+        key: PublicKey,
+    },
+    /// Removes one of the voters on domain names. Its votes stay, and no longer count.
+    RemoveVoter {
+        /// The voter's account.
+        key: PublicKey,
+    },
 }
 
 /// An operator's consent to a proposal.
@@ -133,7 +143,7 @@ pub enum ProposalError {
     /// It would change validators that stake elects.
     #[error("{}", Failure::ElectedSet)]
     Elected,
-    /// A change to the validators or the limits can't be made.
+    /// A change to the validators, the limits or the voters can't be made.
     #[error("{0}")]
     Roster(String),
     /// A change to the catalog can't be made, or the result would break a rule.

@@ -22,7 +22,7 @@ use crate::reader::{Regime, fatal};
 use crate::staking::Elector;
 use crate::{
     Account, BatchVerifier, Catalog, Conviction, Failure, LedgerReader, LedgerReceipt,
-    LedgerTransaction, Roster, SettlementReceipt, StakingGenesis, UNIVERSAL, layout,
+    LedgerTransaction, NamesGenesis, Roster, SettlementReceipt, StakingGenesis, UNIVERSAL, layout,
     settlement_commitment,
 };
 
@@ -37,6 +37,8 @@ pub struct LedgerGenesis {
     pub validators: Option<Arc<ValidatorSet>>,
     /// The rules and first bonds, on a chain under stake.
     pub staking: Option<StakingGenesis>,
+    /// The policy and voters of domain names, and the first claims and votes.
+    pub names: NamesGenesis,
     /// The limits of epoch 0.
     pub limits: Limits,
 }
@@ -56,6 +58,7 @@ impl LedgerGenesis {
             let checked = staking.check(&nodes, balances, &self.catalog);
             checked.map_err(|cause| Fatal(format!("genesis: staking: {cause}")))?;
         }
+        self.names.check().map_err(|cause| Fatal(format!("genesis: names: {cause}")))?;
         let mut seen = HashSet::new();
         match self.accounts.iter().find(|(dataspace, id, _)| !seen.insert((dataspace, id))) {
             Some((_, id, _)) => {
@@ -73,6 +76,7 @@ impl LedgerGenesis {
         if let (Some(staking), Some(validators)) = (&self.staking, &self.validators) {
             staking.write(draft, validators);
         }
+        self.names.write(draft);
         if self.catalog != Catalog::default() {
             draft.set(KeyHash::of(CATALOG_KEY), Some(self.catalog.clone().sorted().to_value()));
         }
@@ -121,7 +125,9 @@ impl Ledger {
         genesis.check()?;
         let identity = Identity { genesis: chain.genesis, format: layout::FORMAT };
         let write = |draft: &mut Draft<'_>| genesis.write(draft);
-        let state = State::open(folder.as_ref(), identity, Budget::default(), write);
+        let names = genesis.names.entries();
+        let state =
+            State::open_with_bulk(folder.as_ref(), identity, Budget::default(), write, names);
         let state = state.map_err(fatal)?;
         let first = Roster::first(genesis.validators.as_deref(), genesis.limits);
         let first = Roster { elected: genesis.staking.is_some(), ..first };

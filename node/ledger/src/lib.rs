@@ -13,6 +13,7 @@ mod lanes;
 mod layout;
 mod ledger;
 mod membership;
+mod names;
 mod outline;
 mod reader;
 mod receipt;
@@ -27,6 +28,7 @@ pub use lanes::*;
 pub use layout::{Account, Entry};
 pub use ledger::{Ledger, LedgerChanges, LedgerGenesis};
 pub use membership::*;
+pub use names::*;
 pub use quorate_state::{Proof, ProofError};
 pub use reader::{
     LedgerReader, Reading, verify_account, verify_account_in, verify_catalog, verify_entry,

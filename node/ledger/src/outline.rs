@@ -7,7 +7,7 @@ use quorate_actors::{DataspaceId, Rejection};
 use quorate_core::PublicKey;
 
 use crate::envelope::{malformed, take};
-use crate::{Stake, Target};
+use crate::{NameEvent, Stake, Target};
 
 /// What routing asks of an [`Instruction`](crate::Instruction).
 pub(crate) enum Step<'a> {
@@ -25,6 +25,9 @@ pub(crate) enum Step<'a> {
     },
     Stake {
         teu: usize,
+    },
+    Name {
+        bytes: usize,
     },
     /// With the size of the rest of the transaction, which is left unread.
     Govern {
@@ -64,7 +67,7 @@ impl<'a> Outline<'a> {
     /// keys have no funds. Ask before the first step.
     #[inline]
     pub fn pays(&self) -> bool {
-        matches!(self.rest.0.first_chunk().copied().map(u32::from_le_bytes), Some(0..=3 | 7))
+        matches!(self.rest.0.first_chunk().copied().map(u32::from_le_bytes), Some(0..=3 | 7 | 8))
     }
 
     /// Whether it is one `Unbond` or `Withdraw` and no more, for which the signer's stake pays what
@@ -107,6 +110,7 @@ impl<'a> Fields<'a> {
             4 | 6 => Some(Step::Govern { bytes: self.0.len() }),
             5 => Some(Step::Report { bytes: self.0.len() }),
             7 => self.stake(),
+            8 => self.name(),
             _ => None,
         }
     }
@@ -114,6 +118,12 @@ impl<'a> Fields<'a> {
     #[cold]
     fn stake(&mut self) -> Option<Step<'a>> {
         take::<Stake>(&mut self.0).ok().map(|step| Step::Stake { teu: step.teu() })
+    }
+
+    #[cold]
+    fn name(&mut self) -> Option<Step<'a>> {
+        let before = self.0.len();
+        take::<NameEvent>(&mut self.0).ok().map(|_| Step::Name { bytes: before - self.0.len() })
     }
 
     fn fixed<const BYTES: usize>(&mut self) -> Option<&'a [u8; BYTES]> {

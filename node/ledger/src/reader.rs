@@ -11,7 +11,7 @@ use crate::execution::Unreadable;
 use crate::lanes::Router;
 use crate::layout::CATALOG_KEY;
 use crate::membership::ROSTER_KEY;
-use crate::{Account, Catalog, Entry, Roster, StakingReader, StakingRules, UNIVERSAL};
+use crate::{Account, Catalog, Entry, NamesReader, Roster, StakingReader, StakingRules, UNIVERSAL};
 
 /// What was read, with the state that it was read from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,6 +96,11 @@ impl LedgerReader {
     /// The reader of the stake, unless the chain is permissioned.
     pub fn staking(&self) -> Option<&StakingReader> {
         self.staking.as_ref()
+    }
+
+    /// The reader of the domain names.
+    pub fn names(&self) -> NamesReader<'_> {
+        NamesReader(&self.state)
     }
 
     /// The last committed block.

@@ -8,7 +8,7 @@ use quorate_core::codec::{self, CodecError};
 use quorate_core::light::ledger::{PAID, RECEIPT_VERSION as VERSION, ReceiptParts, SALTED};
 use quorate_core::{Digest, Domain, PublicKey, Signature};
 
-use crate::{EvidenceFault, MAX_INSTRUCTIONS, Settlement, StakeFailure};
+use crate::{EvidenceFault, MAX_INSTRUCTIONS, NameFailure, Settlement, StakeFailure};
 
 const SALT: Domain = Domain::new("quorate receipt salt 1");
 /// Room for a settlement from every instruction.
@@ -63,7 +63,9 @@ pub enum Failure {
     #[error("a quorum of the validators has not approved the proposal")]
     NotApproved,
     /// The proposal would break a rule of the catalog, the validators or the limits.
-    #[error("the proposal would break a rule of the catalog, the validators or the limits")]
+    #[error(
+        "the proposal would break a rule of the catalog, the validators, the limits or the voters"
+    )]
     InvalidChange,
     /// A report of evidence was not taken.
     #[error(transparent)]
@@ -96,6 +98,9 @@ pub enum Failure {
     /// A step with stake was refused.
     #[error(transparent)]
     Stake(StakeFailure),
+    /// An event of a domain name was refused.
+    #[error(transparent)]
+    Name(NameFailure),
 }
 
 impl Failure {
@@ -117,6 +122,7 @@ impl Failure {
             Self::ElectedSet => "elected_set",
             Self::UnpaidFee { .. } => "unpaid_fee",
             Self::Stake(failure) => failure.code(),
+            Self::Name(failure) => failure.code(),
             Self::NotValidator => "not_validator",
             Self::ReadmittedLately { .. } => "readmitted_lately",
         }

@@ -6,7 +6,7 @@ use quorate_core::{ChainId, PublicKey, Signature, codec};
 
 use crate::envelope::{Envelope, malformed, take, take_last};
 use crate::signatures::Claim;
-use crate::{Proposal, Signer, Stake, StakeLimit, UNIVERSAL};
+use crate::{NameEvent, NameLimit, Proposal, Signer, Stake, StakeLimit, UNIVERSAL};
 
 /// The most instructions in a transaction.
 pub const MAX_INSTRUCTIONS: usize = 1024;
@@ -80,6 +80,8 @@ pub enum Instruction {
     },
     /// Acts on the signer's stake, in the dataspace `universal` of a chain under stake.
     Stake(Stake),
+    /// Claims a domain name or votes on one, in the dataspace `universal`.
+    Name(Box<NameEvent>),
 }
 
 /// What lies between a transaction's envelope and its instructions.
@@ -114,6 +116,9 @@ pub enum OverLimit {
     /// A step with stake breaks a limit.
     #[error(transparent)]
     Stake(#[from] StakeLimit),
+    /// An event of a domain name breaks a limit.
+    #[error(transparent)]
+    Name(#[from] NameLimit),
 }
 
 /// Checks that the ledger could hold `key`.
@@ -132,6 +137,7 @@ pub fn check_instructions(instructions: &[Instruction]) -> Result<(), OverLimit>
         Instruction::Report(_) if instructions.len() > 1 => Err(OverLimit::ReportNotAlone),
         Instruction::Report(_) => Ok(()),
         Instruction::Stake(step) => Ok(step.check()?),
+        Instruction::Name(event) => Ok(event.check()?),
         Instruction::Govern(_) | Instruction::Readmit { .. } if instructions.len() > 1 => {
             Err(OverLimit::ProposalNotAlone)
         }
@@ -220,6 +226,19 @@ pub struct LedgerTransaction {
 }
 
 impl LedgerTransaction {
+    /// Its bytes on `chain`, with the signature that it has.
+    pub fn to_bytes(&self, chain: &ChainId) -> Vec<u8> {
+        let signer = (self.signer, |_: &[u8]| self.signature);
+        sign_transaction_by(
+            self.target,
+            signer,
+            chain,
+            self.expiry_ms,
+            self.nonce,
+            &self.instructions,
+        )
+    }
+
     /// Decodes a transaction for `chain`, and checks its limits.
     pub fn decode(bytes: &[u8], chain: &ChainId) -> Result<Self, Rejection> {
         let (envelope, mut rest) = Envelope::decode(bytes)?;
@@ -234,6 +253,14 @@ impl LedgerTransaction {
         check_instructions(&instructions).map_err(malformed)?;
         if target.dataspace != UNIVERSAL && stakes(&instructions) {
             return Err(malformed("stake is held in the dataspace `universal` only"));
+        }
+        for instruction in &instructions {
+            if let Instruction::Name(event) = instruction {
+                event.check_signer(&signer).map_err(malformed)?;
+                if target.dataspace != UNIVERSAL {
+                    return Err(malformed("names are held in the dataspace `universal` only"));
+                }
+            }
         }
         // The decoder takes a lane's metadata in any order.
         if let [proposal @ Instruction::Govern(_)] = instructions.as_slice()

@@ -1,18 +1,45 @@
 //! Reads request bodies within their bounds of size, memory and time.
 
+use std::convert::Infallible;
+use std::marker::PhantomData;
+
 use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, Request};
 use bytes::Bytes;
 use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
 use tokio::sync::SemaphorePermit;
 
 use super::Api;
 use super::error::ApiError;
 use super::json::Code;
+use crate::home::json_file;
 
 /// A whole body, and its share of `max_request_bytes`.
 pub(super) struct HeldBody<'a> {
     pub bytes: Bytes,
     pub share: SemaphorePermit<'a>,
+}
+
+/// A body that is to be a `T` in JSON, and has yet to be read.
+pub(super) struct JsonBody<T>(Body, PhantomData<fn() -> T>);
+
+impl<S: Sync, T> FromRequest<S> for JsonBody<T> {
+    type Rejection = Infallible;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(request.into_body(), PhantomData))
+    }
+}
+
+impl<T: DeserializeOwned> JsonBody<T> {
+    /// Reads at most `limit` bytes.
+    pub async fn read(self, api: &Api, limit: usize) -> Result<T, ApiError> {
+        let body = read(api, self.0, limit, "request").await?;
+        let text = str::from_utf8(&body.bytes).map_err(anyhow::Error::new);
+        let parsed = text.and_then(json_file::parse);
+        parsed.map_err(|cause| ApiError::new(Code::Malformed, format!("{cause:#}")))
+    }
 }
 
 /// Reads a body of at most `limit` bytes. `what` names it in errors.

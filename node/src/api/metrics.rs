@@ -74,6 +74,7 @@ pub(super) async fn scrape(State(api): Shared) -> Result<impl IntoResponse, ApiE
         status,
     );
     super::staking::register(registry.sub_registry_with_prefix("staking"), &api).await?;
+    super::names::register(registry.sub_registry_with_prefix("names"), &api).await?;
     register_sync(registry.sub_registry_with_prefix("sync"), &node.sync().await?);
     register_network(registry.sub_registry_with_prefix("net"), &api.backend.network.stats());
 

@@ -100,17 +100,7 @@ pub(super) async fn reading<T: Send + 'static>(
         );
         ApiError::new(Code::UnknownRoute, detail)
     })?;
-    if query.consistency == Consistency::Linearizable {
-        let limit_ms = api.config.read_wait_ms;
-        api.within(limit_ms, api.backend.node.read_barrier()).await.ok_or_else(|| {
-            let detail = format!(
-                "could not confirm with a quorum of validators, within {limit_ms} ms, that this \
-                 node is up to date; see /readyz"
-            );
-            ApiError::new(Code::Unavailable, detail)
-        })??;
-    }
-    api.reach(query.min_height.unwrap_or(0)).await?;
+    wait_until_fresh(api, query.consistency, query.min_height).await?;
     let dataspace = dataspace_of(&ledger, &query)?;
     let reading = api.read_stored(move |_| read(&ledger, dataspace)).await?;
     // The state moves just ahead of the tip, and the client may ask for this block next.
@@ -120,4 +110,23 @@ pub(super) async fn reading<T: Send + 'static>(
         viewer.check_dataspace(&api.backend.catalog(), dataspace)?;
     }
     Ok(reading)
+}
+
+/// Waits until the state is as new as a read asks.
+pub(super) async fn wait_until_fresh(
+    api: &Api,
+    consistency: Consistency,
+    min_height: Option<Height>,
+) -> Result<(), ApiError> {
+    if consistency == Consistency::Linearizable {
+        let limit_ms = api.config.read_wait_ms;
+        api.within(limit_ms, api.backend.node.read_barrier()).await.ok_or_else(|| {
+            let detail = format!(
+                "could not confirm with a quorum of validators, within {limit_ms} ms, that this \
+                 node is up to date; see /readyz"
+            );
+            ApiError::new(Code::Unavailable, detail)
+        })??;
+    }
+    api.reach(min_height.unwrap_or(0)).await
 }

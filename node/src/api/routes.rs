@@ -13,7 +13,7 @@ use super::json::Code;
 use super::openapi::{Operation, Reply, Signature, description};
 use super::{
     Api, activity, blocks, collectors, conduct, dashboard, diagnosis, events, lanes, light,
-    metrics, rbc, reads, relay, snapshots, staking, status, transactions, validators,
+    metrics, names, rbc, reads, relay, snapshots, staking, status, transactions, validators,
 };
 
 const BYTES: &str = "application/octet-stream";
@@ -35,6 +35,13 @@ pub(super) fn all() -> Vec<Route> {
         get("/v1/accounts/{id}", "getAccount", reads::account).about("An account of the ledger."),
         get("/v1/catalog", "getCatalog", reads::catalog)
             .about("The lanes, the dataspaces and the routing policy."),
+        get("/v1/names/{domain}", "getName", names::resolve)
+            .about("Who owns a domain, with its claims, its votes and the quorum that it needs."),
+        get("/v1/names", "listNames", names::page).about("A page of all claims and votes."),
+        post("/v1/name-events", "submitNameEvents", names::submit)
+            .about("Submit one signed transaction of claims and votes, written as JSON."),
+        get("/v1/voters", "getVoters", names::voters)
+            .about("The voters on domain names, and the policy."),
         get("/v1/validators", "getValidators", validators::list)
             .about("The validators and the nodes around them, with the limits."),
         get("/v1/validators/readmission", "getReadmission", validators::readmission)

@@ -19,6 +19,7 @@ use tokio::time::timeout;
 
 use super::gate::Gate;
 use super::hosts::Hosts;
+use super::hydration::WaitingRoom;
 use super::tls::Tls;
 use super::{Api, Backend, routes};
 use crate::home::{ApiConfig, Home};
@@ -45,6 +46,7 @@ pub(crate) struct Server {
 struct Connections {
     config: ApiConfig,
     gate: Arc<Gate>,
+    waiting_room: Arc<WaitingRoom>,
     tls: Option<Tls>,
     router: RwLock<Router>,
     /// One permit for each connection that may be open. Without one, none is accepted.
@@ -68,6 +70,7 @@ impl Server {
         let slot_count = connection_limit(config.max_connections);
         let stopping = watch::Sender::new(false);
         let connections = Arc::new(Connections {
+            waiting_room: WaitingRoom::new(&config)?,
             config,
             router: gate.guard(routes::starting()).into(),
             gate,
@@ -94,10 +97,12 @@ impl Server {
         self.pausing = watch::Sender::new(false);
         let api = Api::start(backend, self.connections.config.clone(), self.pausing.subscribe());
         self.route_by(routes::running(api));
+        self.connections.waiting_room.set_open(true);
     }
 
     /// Lets go of the backend, and answers 503 until the next.
     pub fn pause(&self) {
+        self.connections.waiting_room.set_open(false);
         self.route_by(routes::starting());
         self.pausing.send_replace(true);
     }
@@ -188,9 +193,10 @@ impl Connections {
     }
 
     async fn converse(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let service = service_fn(|request| {
+        let service = service_fn(|mut request| async move {
+            self.waiting_room.admit(&mut request).await;
             let router = self.router.read().unwrap_or_else(PoisonError::into_inner).clone();
-            TowerToHyperService::new(router).call(request)
+            TowerToHyperService::new(router).call(request).await
         });
         let ended = {
             let mut http = http1::Builder::new();

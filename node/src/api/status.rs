@@ -46,7 +46,7 @@ pub(super) async fn consensus(
     State(api): Shared,
     _: InQuery<NoQuery>,
 ) -> Result<Json<ConsensusReply>, ApiError> {
-    let status = api.backend.node.status().await?;
+    let (status, sync) = tokio::try_join!(api.backend.node.status(), api.backend.node.sync())?;
     Ok(Json(ConsensusReply {
         role: status.role.into(),
         ready: status.ready.is_ok(),
@@ -54,13 +54,15 @@ pub(super) async fn consensus(
         epoch: status.epoch.0,
         view: status.view.0,
         height: api.tip().height,
+        lag: sync.target.saturating_sub(sync.height),
+        names: super::names::counts(&api).await?,
         leader: status.leader,
         high_view: status.high_view.0,
         view_timeout_ms: status.view_timeout_ms,
         validators: status.validators,
         peers: status.peers.into_iter().map(peer).collect(),
         guests: api.backend.network.stats().guests.map_or(0, |guests| guests.linked),
-        sync: api.backend.node.sync().await?.into(),
+        sync: sync.into(),
         evidence: status.evidence.into_iter().map(evidence).collect(),
         warnings: status.warnings,
     }))
@@ -95,7 +97,10 @@ pub(super) async fn ready(State(api): Shared) -> Result<Json<HealthReply>, ApiEr
 }
 
 /// Why the node is not ready, with its progress if it is behind.
-async fn explain(node: &Node, ready: Result<(), NotReady>) -> Result<Option<String>, ApiError> {
+pub(super) async fn explain(
+    node: &Node,
+    ready: Result<(), NotReady>,
+) -> Result<Option<String>, ApiError> {
     Ok(match ready {
         Ok(()) => None,
         Err(behind @ NotReady::Behind { .. }) => Some(format!("{behind}; {}", node.sync().await?)),

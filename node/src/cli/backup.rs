@@ -37,7 +37,7 @@ pub struct RestoreArgs {
 
 /// A line for each stage, and on a terminal a bar.
 #[derive(Default)]
-struct Stages(Option<ProgressBar>);
+pub struct Stages(Option<ProgressBar>);
 
 impl Progress for Stages {
     fn stage(&mut self, what: &str) {

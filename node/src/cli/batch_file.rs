@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use quorate_core::PublicKey;
-use quorate_ledger::{Instruction, check_instructions};
+use quorate_ledger::{Instruction, NameEvent, check_instructions};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -35,6 +35,7 @@ enum Entry {
         amount: Whole,
         to_dataspace: Option<Name>,
     },
+    Name(NameEvent),
 }
 
 /// A number, with quotes as the API writes amounts or without as people do.
@@ -86,6 +87,7 @@ impl Entry {
                 let dataspace = to_dataspace.map(|name| name.0);
                 tx::transfer(to, amount.0, dataspace.as_deref(), names).await?
             }
+            Self::Name(event) => event.into(),
         };
         check_instructions(std::slice::from_ref(&instruction))?;
         Ok(instruction)

@@ -37,6 +37,8 @@ pub struct Args {
     /// The first of a new network's ports, of which each node takes two [default: 7400].
     #[arg(long, value_name = "PORT")]
     base_port: Option<u16>,
+    #[command(flatten)]
+    names: super::name::NameArgs,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<()> {
@@ -63,7 +65,8 @@ fn open_or_create(args: &Args, dir: &Path) -> Result<Localnet> {
     testnet.mode = args.mode.unwrap_or_default();
     testnet.base_port = args.base_port.unwrap_or(DEFAULT_PEER_PORT);
     testnet.check().map_err(wrong_call)?;
-    if node_dir(dir, 0).exists() {
+    let resumes = node_dir(dir, 0).exists();
+    if resumes {
         remark(&format!("Resuming the network in {shown}"));
     } else {
         // Before anything is written, while --base-port can still help.
@@ -71,6 +74,7 @@ fn open_or_create(args: &Args, dir: &Path) -> Result<Localnet> {
             check_free(peer, api).context("stop what holds the port, or give --base-port")?;
         }
         remark(&format!("Making a network in {shown}"));
+        testnet.names = args.names.for_testnet(testnet.application, testnet.names.clone())?;
         testnet.write(dir)?;
     }
     let network = Localnet::open(&binary, dir)
@@ -87,6 +91,11 @@ fn open_or_create(args: &Args, dir: &Path) -> Result<Localnet> {
         "the network in {shown} has {validators} validators, the first at {}; drop --validators \
          and --base-port to resume it, or give another --dir",
         network.url(0)
+    );
+    ensure!(
+        !resumes || args.names.are_those_of(network.genesis())?,
+        "the network in {shown} started with other voters, names or policy; drop those options and \
+         their CONSENSUS_ variables to resume it, or give another --dir"
     );
     Ok(network)
 }

@@ -49,6 +49,8 @@ pub enum Command {
         mode: Mode,
         #[command(flatten)]
         staking: Box<super::stake::BondArgs>,
+        #[command(flatten)]
+        names: Box<super::name::NameArgs>,
     },
     /// Check a genesis, and print its hash and who has yet to sign.
     Show {
@@ -77,6 +79,7 @@ pub fn run(command: Command, output: Output) -> Result<()> {
             application,
             out,
             staking,
+            names,
         } => {
             for card in cards {
                 validators.push(ValidatorCard::read(&card)?.founder(mode));
@@ -84,8 +87,9 @@ pub fn run(command: Command, output: Output) -> Result<()> {
             let empty = Genesis::new(chain_id, system_time_ms(), application);
             let lanes = lanes.map(|file| json_file::read(&file, lanes::MAX_FILE_BYTES));
             let staking = staking.section(mode, validators.len())?;
+            let names = names.section(application)?;
             let mut genesis =
-                Genesis { mode, staking, validators, lanes: lanes.transpose()?, ..empty };
+                Genesis { mode, staking, names, validators, lanes: lanes.transpose()?, ..empty };
             let catalog = genesis.catalog();
             for (account, name) in accounts {
                 let dataspace = catalog.dataspace_named(&name).map_err(wrong_call)?.id;
@@ -118,6 +122,7 @@ pub fn run(command: Command, output: Output) -> Result<()> {
         "accounts": genesis.accounts.len(),
         "lanes": genesis.lanes,
         "staking": genesis.staking,
+        "names": genesis.names.as_ref().map(super::name::describe),
         "unsigned": genesis.unsigned()?,
     }))
 }

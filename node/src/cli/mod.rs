@@ -16,6 +16,7 @@ mod join;
 mod lanes;
 mod load;
 mod logging;
+mod name;
 mod names;
 mod ops;
 mod output;
@@ -94,6 +95,9 @@ enum Command {
     Validators(validators::Command),
     /// Bond, nominate and stand for election, and see the stake, on a chain in npos mode.
     Stake(stake::Args),
+    /// Claim, vote on and resolve domain names, and import or export them.
+    #[command(subcommand)]
+    Name(name::Command),
     /// Send signed transfers at a fixed rate, and measure how they fare.
     Load(load::Args),
     /// Say why a network does not commit, and what to do about it.
@@ -172,6 +176,7 @@ fn dispatch(command: Command, output: Output) -> Result<()> {
         Command::Lanes(command) => block_on(lanes::run(command, output)),
         Command::Validators(command) => block_on(validators::run(command, output)),
         Command::Stake(args) => block_on(stake::run(args, output)),
+        Command::Name(command) => name::run(command, output),
         Command::Load(args) => block_on(load::run(args, output)),
         Command::Doctor(args) => block_on(doctor::run(args, output)),
         Command::Ops(command) => ops::run(command, output),

@@ -53,6 +53,8 @@ pub struct Args {
     containers: ContainerArgs,
     #[command(flatten)]
     staking: super::stake::RuleArgs,
+    #[command(flatten)]
+    names: super::name::NameArgs,
 }
 
 pub fn validator_count() -> RangedU64ValueParser<usize> {
@@ -99,6 +101,7 @@ pub fn run(args: Args, output: Output) -> Result<()> {
     let defaults = Testnet::new(chain_id);
     let testnet = Testnet {
         staking: args.staking.rules(mode, validators, defaults.staking)?,
+        names: args.names.for_testnet(application, defaults.names.clone())?,
         validators,
         observers,
         mode,
@@ -127,6 +130,9 @@ pub fn run(args: Args, output: Output) -> Result<()> {
         "nodes": (0..testnet.size()).map(describe).collect::<Vec<_>>(),
         "accounts": funded.collect::<Vec<_>>(),
     });
+    if let Some(names) = &genesis.names {
+        summary["names"] = super::name::describe(names);
+    }
     if let Some(staking) = &genesis.staking {
         let owners = staking.bonds.iter().enumerate().map(|(validator, bond)| {
             json!({"key": owner_file(&out, validator).to_string_lossy(), "id": bond.owner})

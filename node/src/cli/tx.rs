@@ -91,7 +91,7 @@ enum Command {
     /// Run a file's instructions, which succeed or fail together.
     Batch {
         /// A JSON list of {"put": {"key", "value", "if_version"}}, {"delete": {"key",
-        /// "if_version"}} and {"transfer": {"to", "amount", "to_dataspace"}}.
+        /// "if_version"}} and {"transfer": {"to", "amount", "to_dataspace"}}, and {"name": EVENT}.
         file: PathBuf,
     },
     /// Report evidence against a validator, signed with a validator's node.key. Validators report
@@ -157,9 +157,29 @@ impl Signing {
         self.deliver(client, transaction, output).await
     }
 
+    /// Signs `instructions` as --sign-only does, and gives the chain and the bytes.
+    pub async fn sign_only(
+        &mut self,
+        client: &Client,
+        instructions: Vec<Instruction>,
+    ) -> Result<(ChainId, Vec<u8>)> {
+        self.sign_only = true;
+        let draft = Draft::ledger(self, instructions)?;
+        let transaction = self.complete(draft, client, &mut self.names(client)).await?;
+        let chain = match &self.chain_id {
+            Some(chain) => chain.clone(),
+            None => client.status().await?.chain_id,
+        };
+        Ok((chain, transaction))
+    }
+
+    /// Whether no node is to be asked.
+    pub fn is_offline(&self) -> bool {
+        self.sign_only && self.chain_id.is_some()
+    }
+
     fn names<'a>(&self, client: &'a Client) -> Names<'a> {
-        let offline = self.sign_only && self.chain_id.is_some();
-        Names::new((!offline).then_some(client), None)
+        Names::new((!self.is_offline()).then_some(client), None)
     }
 
     async fn complete(

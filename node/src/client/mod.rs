@@ -25,6 +25,7 @@ mod events;
 mod light;
 mod lineage;
 mod lookup;
+mod names;
 mod relay;
 mod staking;
 mod submit;

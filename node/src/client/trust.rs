@@ -175,7 +175,11 @@ impl Trust {
         Ok((self.checked_block(client, height).await?, proof.hex))
     }
 
-    async fn checked_block(&self, client: &Client, height: Height) -> Result<BlockReply> {
+    pub(super) async fn checked_block(
+        &self,
+        client: &Client,
+        height: Height,
+    ) -> Result<BlockReply> {
         let reply = client.block(height).await?;
         if height == 0 {
             ensure!(reply == self.genesis_block()?, "the node's genesis is not the trusted one");
@@ -223,7 +227,7 @@ impl Trust {
 }
 
 /// A node that is down or busy has not lied. One that withholds part of a proof may have.
-fn unproved(error: anyhow::Error) -> ClientError {
+pub(super) fn unproved(error: anyhow::Error) -> ClientError {
     match error.downcast_ref().is_some_and(ClientError::is_transient) {
         true => error.downcast().expect("its type has just been checked"),
         false => ClientError::Unproved(format!("{error:#}")),

@@ -135,6 +135,9 @@ table! {
         commit_wait_ms: u64 = 30_000, 1..=HOUR_MS;
         /// How long a read waits for `min_height` or for a quorum before it answers 503.
         read_wait_ms: u64 = 5_000, 1..=HOUR_MS;
+        /// How long a read of names waits for the node to be ready before it answers 503. The
+        /// variable CONSENSUS_INIT_TIMEOUT_MS goes before it.
+        init_timeout_ms: u64 = 30_000, 0..=HOUR_MS;
         /// How long a client may take to send a request's headers, and then its body.
         request_timeout_ms: u64 = 30_000, 100..=HOUR_MS;
         /// The most open connections. Further ones wait to be accepted.

@@ -1,5 +1,6 @@
 //! Reads the text files that people edit, and writes them without overwriting.
 
+use std::borrow::Cow;
 use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -22,7 +23,11 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     ensure!(bytes.len() as u64 <= max_bytes, "{shown} is over its limit of {max_bytes} bytes");
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed && !text.contains('\0'), "{shown} is not UTF-8 text; save it as UTF-8");
-    Ok(text.into_owned())
+    // A genesis or a dump may be large, and is not copied if it is plain UTF-8.
+    match text {
+        Cow::Borrowed(whole) if whole.len() == bytes.len() => Ok(String::from_utf8(bytes)?),
+        other => Ok(other.into_owned()),
+    }
 }
 
 /// Makes the creations, renames and removals in `folder` durable.

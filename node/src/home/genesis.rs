@@ -11,7 +11,9 @@ use quorate_core::{
     Anchor, BlsKey, Chain, ChainId, Digest, Domain, Ed25519Verifier, Epoch, PublicKey, Scheme,
     Signature, Verifier,
 };
-use quorate_ledger::{Catalog, Ledger, LedgerGenesis, Possession, StakingGenesis, UNIVERSAL};
+use quorate_ledger::{
+    Catalog, Ledger, LedgerGenesis, NamesGenesis, Possession, StakingGenesis, UNIVERSAL,
+};
 use serde::{Deserialize, Serialize};
 
 use super::card::check_possession;
@@ -178,6 +180,9 @@ pub struct Genesis {
     /// The rules and first bonds, on a chain under stake.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staking: Option<StakingGenesis>,
+    /// The policy and voters of domain names, and imported ones, if they are not the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<NamesGenesis>,
     /// The limits on transactions and blocks.
     #[serde(with = "ChainLimits")]
     pub limits: Limits,
@@ -188,7 +193,7 @@ pub struct Genesis {
 
 impl Genesis {
     /// The largest file that is read.
-    pub const MAX_FILE_BYTES: u64 = 256 << 20;
+    pub const MAX_FILE_BYTES: u64 = 2 << 30;
 
     /// A permissioned genesis with the default limits, and no validators, accounts or signatures.
     pub fn new(chain_id: ChainId, time_ms: u64, application: ApplicationKind) -> Self {
@@ -202,6 +207,7 @@ impl Genesis {
             accounts: Vec::new(),
             lanes: None,
             staking: None,
+            names: None,
             limits: Limits::default(),
             signatures: Vec::new(),
         }
@@ -252,6 +258,7 @@ impl Genesis {
             self.application
         );
         self.check_lanes().context("lanes")?;
+        self.check_names().context("names")?;
         let catalog = self.catalog();
         let mut seen = HashSet::new();
         let mut supply = 0u64;
@@ -284,6 +291,17 @@ impl Genesis {
         owners.try_for_each(check_public_key).context("bonds")?;
         let validators: Vec<_> = self.validators.iter().map(|validator| validator.key).collect();
         staking.check(&validators, balances, &self.catalog()).map_err(|cause| anyhow!(cause))
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let Some(names) = &self.names else { return Ok(()) };
+        ensure!(
+            self.application == ApplicationKind::Ledger,
+            "the application `{}` has none; leave them out",
+            self.application
+        );
+        names.check().map_err(|cause| anyhow!(cause))?;
+        names.voters.iter().try_for_each(check_public_key).context("voters")
     }
 
     fn check_lanes(&self) -> Result<()> {
@@ -324,14 +342,18 @@ impl Genesis {
         } = self.limits;
         let sizes = (max_transaction_bytes, max_block_bytes, max_block_transactions);
         let founder = |validator: &GenesisValidator| (validator.keys(), validator.possession);
-        HASH.hash(&(
+        let fields = (
             (&self.chain_id, self.time_ms, self.mode.name(), self.application.name()),
             self.validators.iter().map(founder).collect::<Vec<_>>(),
             self.all_balances(),
             self.catalog(),
             &self.staking,
             (sizes, max_lifetime_ms, max_clock_drift_ms, collectors, collectors_from_validators),
-        ))
+        );
+        match self.names.as_ref().filter(|names| **names != NamesGenesis::default()) {
+            Some(names) => HASH.hash(&(fields, names.digest())),
+            None => HASH.hash(&fields),
+        }
     }
 
     /// Each account of the dataspace `universal` with its balance, by ascending key.
@@ -374,7 +396,8 @@ impl Genesis {
         let validators = self.validator_set().map_err(|cause| Fatal(format!("{cause:#}")))?;
         let (accounts, catalog) = (self.all_balances(), self.catalog());
         let (validators, staking) = (Some(validators.into()), self.staking.clone());
-        let genesis = LedgerGenesis { accounts, catalog, validators, staking, limits: self.limits };
+        let (names, limits) = (self.names.clone().unwrap_or_default(), self.limits);
+        let genesis = LedgerGenesis { accounts, catalog, validators, staking, names, limits };
         Ledger::open_with(folder, &self.chain(), &genesis)
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use quorate_actors::{Limits, system_time_ms};
 use quorate_core::{ChainId, PublicKey};
-use quorate_ledger::{Catalog, GenesisBond, StakingGenesis, StakingRules};
+use quorate_ledger::{Catalog, GenesisBond, NamesGenesis, StakingGenesis, StakingRules};
 
 use super::Containers;
 use crate::home::{
@@ -37,6 +37,8 @@ pub struct Testnet {
     pub limits: Limits,
     /// The lanes of its genesis, which may name [`dev_account`]s.
     pub lanes: Option<Catalog>,
+    /// The names of its genesis. The voters may be [`dev_account`]s, and by default are all of them.
+    pub names: NamesGenesis,
     /// How many validators it has.
     pub validators: usize,
     /// How many observers come after them.
@@ -95,6 +97,10 @@ impl Testnet {
             application: ApplicationKind::Ledger,
             limits: Limits::default(),
             lanes: None,
+            names: NamesGenesis {
+                voters: (0..DEV_ACCOUNTS).map(dev_account).collect(),
+                ..NamesGenesis::default()
+            },
             validators: 4,
             observers: 0,
             base_port: DEFAULT_PEER_PORT,
@@ -204,6 +210,15 @@ impl Testnet {
                 let meant = (0..accounts.len()).find(|account| dev_account(*account) == *id);
                 *id = meant.map_or(*id, |account| accounts[account].public_key());
             }
+        }
+        if self.application == ApplicationKind::Ledger {
+            let real =
+                |voter: &PublicKey| match (0..DEV_ACCOUNTS).find(|it| dev_account(*it) == *voter) {
+                    Some(account) => accounts.get(account).map(SecretKey::public_key),
+                    None => Some(*voter),
+                };
+            let voters = self.names.voters.iter().filter_map(real).collect();
+            genesis.names = Some(NamesGenesis { voters, ..self.names.clone() });
         }
         let catalog = genesis.catalog();
         let dataspaces = catalog.dataspaces.iter().map(|dataspace| dataspace.id);

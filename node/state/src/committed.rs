@@ -12,9 +12,7 @@ use quorate_core::{Digest, Height};
 
 use crate::disk::Disk;
 use crate::page::{Page, PageMap, Place};
-use crate::proof::Ending;
-use crate::tree::Tree;
-use crate::{Cause, KeyHash, Proof, StateError, Value};
+use crate::{Cause, Proof, StateError, Value};
 
 /// The state after a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -153,19 +151,7 @@ impl Reader {
 
     /// Reads `key`. This may wait for the disk, or for a commit.
     pub fn read(&self, key: &[u8], with_proof: bool) -> Result<Reading, StateError> {
-        let key = KeyHash::of(key);
-        let committed = self.0.committed();
-        let tree = Tree { shared: &self.0, committed: &committed, ancestors: &[] };
-        let found = if with_proof {
-            tree.prove(&key).map(|proof| match &proof.ending {
-                Ending::Present(value) => (Some(value.clone()), Some(proof)),
-                _ => (None, Some(proof)),
-            })
-        } else {
-            tree.get(&key).map(|value| (value, None))
-        };
-        let (value, proof) = found.map_err(|cause| self.0.error(cause))?;
-        Ok(Reading { tip: committed.tip, value, proof })
+        self.view().read(key, with_proof)
     }
 
     /// The error for an application to give when it can't use what it read.

@@ -17,6 +17,7 @@ mod proof;
 mod snapshot;
 mod state;
 mod tree;
+mod view;
 mod write_behind;
 
 pub use committed::{Reader, Reading, Tip};
@@ -27,6 +28,7 @@ pub use hashing::{KeyHash, Value};
 pub use proof::{Proof, ProofError};
 pub use snapshot::{ChunkError, Export, check_chunk, import};
 pub use state::{Budget, State};
+pub use view::{Scan, View};
 
 fn to_bytes(value: &impl quorate_core::codec::Encode) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(1024);

@@ -9,7 +9,7 @@ use quorate_core::{Digest, Height};
 use crate::committed::Shared;
 use crate::disk::Disk;
 use crate::write_behind::WriteBehind;
-use crate::{Cause, Changes, Draft, Export, Identity, Reader, StateError, Tip};
+use crate::{Cause, Changes, Draft, Export, Identity, KeyHash, Reader, StateError, Tip, Value};
 
 /// Bounds on memory and on the cost of a restart. They never affect a root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,12 +42,36 @@ impl State {
         budget: Budget,
         genesis: impl FnOnce(&mut Draft<'_>),
     ) -> Result<Self, StateError> {
+        Self::open_with_bulk(folder, identity, budget, genesis, std::iter::empty())
+    }
+
+    /// As [`Self::open`], for a genesis that also has the entries of `bulk`. They are written in
+    /// batches, so they need not fit in memory. If their keys ascend, few pages are written twice.
+    pub fn open_with_bulk(
+        folder: &Path,
+        identity: Identity,
+        budget: Budget,
+        genesis: impl FnOnce(&mut Draft<'_>),
+        bulk: impl Iterator<Item = (KeyHash, Value)>,
+    ) -> Result<Self, StateError> {
         let create = |disk| {
-            let empty = Shared::new(folder.into(), disk, Tip { height: 0, root: Digest::ZERO }, 0);
-            let mut draft = Draft::new(&empty, &[])?;
+            let made = Shared::new(folder.into(), disk, Tip { height: 0, root: Digest::ZERO }, 0);
+            let write = |draft: Draft<'_>| {
+                let changes = draft.finish().map_err(|error| error.cause)?;
+                let tip = Tip { height: 0, root: changes.root };
+                made.disk.write(tip, &changes.pages).map(|()| made.commit(tip, &Default::default()))
+            };
+            let (mut draft, mut bytes) = (Draft::new(&made, &[])?, 0);
             genesis(&mut draft);
-            let changes = draft.finish().map_err(|error| error.cause)?;
-            empty.disk.write(Tip { height: 0, root: changes.root }, &changes.pages)
+            for (key, value) in bulk {
+                if bytes >= budget.batch_bytes {
+                    write(draft)?;
+                    (draft, bytes) = (Draft::new(&made, &[])?, 0);
+                }
+                bytes += size_of::<(KeyHash, Value)>() + value.len();
+                draft.set(key, Some(value));
+            }
+            write(draft)
         };
         let (disk, tip) = Disk::open_or_create(folder, identity, create)
             .map_err(|cause| StateError { folder: folder.into(), cause })?;

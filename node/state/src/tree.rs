@@ -36,14 +36,14 @@ impl Tree<'_> {
     }
 
     /// The page that its parent knows by `hash`.
-    fn page(&self, place: &Place, hash: &Digest) -> Result<Cow<'_, Page>, Cause> {
+    pub fn page(&self, place: &Place, hash: &Digest) -> Result<Cow<'_, Page>, Cause> {
         match self.unwritten_page(place) {
             Some(page) => page.as_ref().map(Cow::Borrowed).ok_or_else(|| misplaced(place)),
             None => self.shared.written_page(place, hash).map(Cow::Owned),
         }
     }
 
-    fn value(&self, leaf: &Leaf) -> Result<Value, Cause> {
+    pub fn value(&self, leaf: &Leaf) -> Result<Value, Cause> {
         value_of(leaf, |place, hash| self.page(place, hash).map(Cow::into_owned))
     }
 

@@ -10,6 +10,8 @@ mod help;
 mod joining;
 mod lanes;
 mod library;
+mod name_dumps;
+mod names;
 mod network;
 mod offline;
 mod retries;

@@ -22,10 +22,10 @@ use crate::harness::{DEV0, Sandbox, text};
 
 const VERIFY: &str = "--verify --genesis node0/genesis.json";
 
-type Edit = fn(&mut Value);
+pub type Edit = fn(&mut Value);
 
 /// Passes requests on to `node`, and edits the replies to those whose path holds `route`.
-fn liar(sandbox: &Sandbox, node: String, route: &'static str, edit: Edit) -> String {
+pub fn liar(sandbox: &Sandbox, node: String, route: &'static str, edit: Edit) -> String {
     sandbox.serve(Router::new().fallback(async move |uri: Uri| {
         let http = quorate::client::plain_http().no_proxy().build().unwrap();
         let response = http.get(format!("{node}{uri}")).send().await.unwrap();

@@ -57,6 +57,8 @@ pub enum InstructionKind {
     Delete,
     /// Acts on the signer's stake.
     Stake,
+    /// Claims a domain name or votes on one.
+    Name,
 }
 
 /// Sends a transaction to a lane if one of its instructions meets every condition given.

@@ -188,6 +188,7 @@ impl Router {
                 }
                 Step::Delete { key } => (InstructionKind::Delete, key, sized(key.len())),
                 Step::Stake { teu } => (InstructionKind::Stake, &[], teu),
+                Step::Name { bytes } => (InstructionKind::Name, &[], sized(bytes)),
                 // No catalog may shut out evidence. Admission judges its signer.
                 Step::Report { bytes } => {
                     return Ok((asked_for, PROPOSAL_TEU + bytes.div_ceil(BYTES_PER_TEU)));

@@ -151,8 +151,14 @@ impl Catalog {
                 "{place}: a key_prefix has 1 to {MAX_KEY_BYTES} bytes"
             );
             require!(
-                !matches!(rule.kind, Some(InstructionKind::Transfer | InstructionKind::Stake)),
-                "{place}: a transfer has no key, nor has a step with stake, so the rule would never match"
+                !matches!(
+                    rule.kind,
+                    Some(
+                        InstructionKind::Transfer | InstructionKind::Stake | InstructionKind::Name
+                    )
+                ),
+                "{place}: a transfer has no key, nor has a step with stake or names, so the rule \
+                 would never match"
             );
         }
         Ok(())

@@ -8,7 +8,7 @@ use quorate_actors::{Rejection, Transaction};
 use quorate_core::{Chain, Digest, PublicKey};
 
 use crate::reader::Regime;
-use crate::{Instruction, LedgerTransaction};
+use crate::{Instruction, LedgerReader, LedgerTransaction};
 
 /// A validator's next request for readmission must expire this much later than its last. Expiries
 /// lie within the chain's lifetime, so this bounds how many it gets in.
@@ -25,15 +25,20 @@ impl OperatorIntake {
     pub fn vet(
         &self,
         chain: &Chain,
-        Regime { router, roster }: &Regime,
+        reader: &LedgerReader,
         transaction: &Transaction,
     ) -> Result<(), Rejection> {
+        let Regime { router, roster } = &reader.regime();
         let &Transaction { id, expiry_ms, .. } = transaction;
         let LedgerTransaction { signer, instructions, .. } =
             LedgerTransaction::decode(&transaction.bytes, &chain.id)?;
         if let [Instruction::Govern(proposal)] = instructions.as_slice() {
-            let verdict = proposal.enact(chain, &router.catalog, roster);
-            return verdict.map(drop).map_err(|cause| Rejection::Unwelcome(cause.to_string()));
+            let mut verdict = proposal.enact(chain, &router.catalog, roster).map(drop);
+            // An unreadable state is not the sender's fault.
+            if let Ok((electorate, _)) = reader.names().electorate() {
+                verdict = verdict.and_then(|()| electorate.changed_by(&proposal.changes).map(drop));
+            }
+            return verdict.map_err(|cause| Rejection::Unwelcome(cause.to_string()));
         }
         let mut requests = self.requests.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(last, last_ms)) = requests.get(&signer)

@@ -6,6 +6,7 @@ mod evidence;
 mod formats;
 mod lanes;
 mod membership;
+mod names;
 mod rules;
 mod staking;
 

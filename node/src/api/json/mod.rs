@@ -7,6 +7,7 @@ mod diagnosis;
 mod hex_text;
 mod lanes;
 mod light;
+mod names;
 mod page;
 mod problem;
 mod rbc;
@@ -35,6 +36,7 @@ pub use lanes::{
     RelayedSettlement,
 };
 pub use light::ProofQuery;
+pub use names::{NamePageQuery, NameQuery, SignedEvents, VotersReply};
 pub use page::{
     BlockTransactionsReply, BlocksQuery, BlocksReply, DEFAULT_PAGE, ListedBlock, ListedTransaction,
     MAX_PAGE, PageQuery,

@@ -133,6 +133,10 @@ pub struct ConsensusReply {
     pub view: u64,
     /// The last block's height.
     pub height: Height,
+    /// How many blocks it is behind its peers.
+    pub lag: u64,
+    /// How many domains, claims and votes its state has; none if the application has no names.
+    pub names: Option<quorate_ledger::NameCounts>,
     /// The view's leader.
     pub leader: PublicKey,
     /// The view of the highest prepared block that it holds.

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::Operation;
 use crate::api::access::Viewer;
+use crate::api::body::JsonBody;
 use crate::api::error::{ApiError, InPath, InQuery};
+use crate::api::hydration::Hydration;
 
 const JSON: &str = "application/json";
 
@@ -23,6 +25,14 @@ pub(in crate::api) trait Input {
 impl<S> Input for State<S> {}
 impl Input for Viewer {}
 impl Input for HeaderMap {}
+impl Input for Hydration {}
+
+impl<T: JsonSchema> Input for JsonBody<T> {
+    fn describe(operation: &mut Operation) {
+        let content = json!({ JSON: { "schema": whole_schema::<T>() } });
+        operation.fields["requestBody"] = json!({ "required": true, "content": content });
+    }
+}
 
 impl Input for Body {
     fn describe(operation: &mut Operation) {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use quorate_state::Cause;
+use tempfile::TempDir;
 
 use super::*;
 
@@ -238,4 +239,30 @@ fn the_stored_bytes_are_pinned() {
         Digest::of(&records.concat()).to_string(),
         "62dc21e65d3d82395af1b41b676734a2736614651ade767da797ffcdc6959bfe"
     );
+}
+
+#[test]
+fn a_genesis_in_batches_has_the_root_of_one_written_at_once() {
+    let (whole, batched) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let entries = || {
+        (0..2_000u32)
+            .map(|key| (KeyHash::of(&key.to_le_bytes()), Value::from(&[key as u8; 40][..])))
+    };
+    let at_once = State::open(whole.path(), IDENTITY, TIGHT, |draft| {
+        entries().for_each(|(key, value)| draft.set(key, Some(value)));
+    });
+    let budget = Budget { batch_bytes: 50_000, ..TIGHT };
+    let state = State::open_with_bulk(batched.path(), IDENTITY, budget, |_| {}, entries()).unwrap();
+    assert_eq!(state.tip(), at_once.unwrap().tip());
+
+    let (reader, mut scanned, mut next) = (state.reader(), Vec::new(), Some(0));
+    while let Some(from) = next {
+        let scan = reader.view().scan(from).unwrap();
+        assert!(scan.entries.len() < 300);
+        scanned.extend(scan.entries);
+        next = scan.next;
+    }
+    let mut expected: Vec<_> = entries().collect();
+    expected.sort_by_key(|(key, _)| *key);
+    assert!(scanned == expected);
 }
