@@ -48,7 +48,10 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             Some(Reason::LeaderGone)
         } else if !self.has_work() {
             None
-        } else if self.is_gone(leader) || self.standing_of(leader) == Standing::Diverged {
+        } else if self.is_gone(leader)
+            || self.members[usize::from(leader)].silent
+            || self.standing_of(leader) == Standing::Diverged
+        {
             Some(Reason::LeaderGone)
         } else {
             // A diverged validator is not counted here. It joins every view change, so with f
@@ -56,6 +59,13 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             let gone = everyone.filter(|validator| self.is_gone(*validator)).count();
             (gone > validators.max_faulty()).then_some(Reason::NoQuorum)
         }
+    }
+
+    /// A link takes seconds to notice a dead peer, which could lead again meanwhile. One that lives
+    /// is cleared by its next message, and it sends several before its next turn.
+    pub(super) fn note_silent_leader(&mut self) {
+        let leader = self.committee.validators().leader(self.view);
+        self.members[usize::from(leader)].silent = self.me != Some(leader);
     }
 
     /// Whether no value can be prepared in this view. Waiting for the timer would double it at

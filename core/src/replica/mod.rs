@@ -96,6 +96,8 @@ pub struct Replica<S: Scheme, const N: usize> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Member<G> {
     linked: bool,
+    /// Whether it has said nothing since a view that it led timed out.
+    silent: bool,
     standing: Standing,
     /// The view of its `high`, by its own account.
     high_view: View,
@@ -123,6 +125,7 @@ impl<G> Default for Member<G> {
     fn default() -> Self {
         Self {
             linked: true,
+            silent: false,
             standing: Standing::Voting,
             high_view: View(0),
             claim: None,
@@ -190,6 +193,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         match alarm {
             Alarm::ViewTimeout(epoch, view) if epoch == self.epoch() && view == self.view => {
                 self.timed_out = view;
+                self.note_silent_leader();
             }
             Alarm::ViewTimeout(..) => {}
             Alarm::BlockDue(height) => self.block_due = height,

@@ -13,6 +13,9 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         envelope: &Envelope<Sig<S>, N>,
         out: &mut Out<S, N>,
     ) -> Result<(), Refusal> {
+        if let Some(member) = self.member_mut(&from) {
+            member.silent = false;
+        }
         match &envelope.message {
             Message::Status(status) => self.answer_status(from, envelope.epoch, status, out),
             Message::Want(height, value) => self.answer_want(from, (*height, *value), out),

@@ -54,6 +54,19 @@ fn a_follower_that_is_paused_past_its_timeout_keeps_committing() {
 }
 
 #[test]
+fn a_dead_leader_costs_one_timeout_although_its_links_look_alive() {
+    play(four(), async |world| {
+        grow(world, 0, 4).await?;
+        (0..3).for_each(|host| world.cut(3, host));
+        let start = world.now();
+        grow(world, 0, 12).await?;
+        let timeouts = (world.now() - start) / four().settings.view_timeout.as_millis() as u64;
+        assert_eq!(timeouts, 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_block_is_final_three_delays_after_its_proposal() {
     let quality = Quality { latency: 50, ..Quality::LAN };
     play(Setup { quality, ..four() }, async |world| {
