@@ -27,6 +27,14 @@ impl<G, const N: usize> Certificate<G, N> {
         let ballot = Ballot { view: View(0), height: start.height, value: start.value };
         Self { phase: Phase::Commit, ballot, votes: Votes::Each(List::default()) }
     }
+
+    pub(crate) fn widen<const WIDE: usize>(self) -> Certificate<G, WIDE> {
+        let votes = match self.votes {
+            Votes::Each(votes) => votes.0.into_iter().collect(),
+            Votes::Aggregate(signers, sum) => Votes::Aggregate(signers.widen(), sum),
+        };
+        Certificate { phase: self.phase, ballot: self.ballot, votes }
+    }
 }
 
 impl<G: Clone, const N: usize> Certificate<G, N> {

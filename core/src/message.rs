@@ -147,6 +147,29 @@ impl<G: Encode, const N: usize> Encode for Envelope<G, N> {
     }
 }
 
+impl<G, const N: usize> Envelope<G, N> {
+    /// The same envelope, for sets of up to `WIDE`. Decoding moves a message many times with all
+    /// its empty room, so a host with a large capacity saves time by trying a small one first.
+    pub fn widen<const WIDE: usize>(self) -> Envelope<G, WIDE> {
+        const { assert!(N <= WIDE) };
+        let message = match self.message {
+            Message::Proposal(Justified { proposal, signature, high, view_changes }) => {
+                let (high, view_changes) = (high.widen(), view_changes.0.into_iter().collect());
+                Message::Proposal(Justified { proposal, signature, high, view_changes })
+            }
+            Message::Vote(phase, ballot, signature) => Message::Vote(phase, ballot, signature),
+            Message::GiveUp(change, signature) => Message::GiveUp(change, signature),
+            Message::Certificate(certificate) => Message::Certificate(certificate.widen()),
+            Message::Status(status) => Message::Status(status),
+            Message::Want(height, value) => Message::Want(height, value),
+            Message::Block(block) => Message::Block(block),
+            Message::Witness(witness) => Message::Witness(witness),
+            Message::PassedOn(signer, signed) => Message::PassedOn(signer, signed),
+        };
+        Envelope { epoch: self.epoch, message }
+    }
+}
+
 impl<G: for<'a> BorrowDecode<'a, ()>, const N: usize> Envelope<G, N> {
     /// Decodes the one encoding of an envelope, and refuses all other bytes.
     pub fn decode(bytes: &[u8]) -> Result<Self, CodecError> {

@@ -30,6 +30,10 @@ impl<const N: usize> Signers<N> {
         (bits <= N && bitmap.last() != Some(&0)).then(|| Self(bitmap.iter().copied().collect()))
     }
 
+    pub(crate) fn widen<const WIDE: usize>(self) -> Signers<WIDE> {
+        Signers(self.0.0.into_iter().collect())
+    }
+
     /// Its bytes.
     pub fn bitmap(&self) -> &[u8] {
         &self.0

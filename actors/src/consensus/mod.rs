@@ -33,6 +33,8 @@ use crate::{
 
 type Core = Replica<NodeKeys, MAX_VALIDATORS>;
 type Envelope = quorate_core::Envelope<VoteSignature, MAX_VALIDATORS>;
+/// Holds any vote, and the certificates of a small set.
+type NarrowEnvelope = quorate_core::Envelope<VoteSignature, 8>;
 
 const MUTE_WARNING: &str = "this validator's lease is lost, so it follows the chain but casts no \
     vote; make sure that its key runs nowhere else, then run `quorate validators readmit`";
@@ -235,7 +237,10 @@ impl Consensus {
                 return Err(CodecError::TooLarge);
             }
             ConsensusFrame::Core { sent_ms, runs, envelope } => {
-                self.message(from, &Envelope::decode(envelope)?, runs, sent_ms);
+                match NarrowEnvelope::decode(envelope) {
+                    Ok(narrow) => self.message(from, &narrow.widen(), runs, sent_ms),
+                    Err(_) => self.message(from, &Envelope::decode(envelope)?, runs, sent_ms),
+                }
             }
             ConsensusFrame::Probe(probe) => {
                 if let Some(height) = self.vouched_height() {

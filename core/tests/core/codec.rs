@@ -51,6 +51,15 @@ fn a_message_that_decodes_has_no_other_encoding() {
 }
 
 #[test]
+fn a_widened_message_is_the_one_that_its_bytes_decode_to() {
+    for envelope in envelopes() {
+        assert_eq!(Envelope::<Signature, 64>::decode(&encoded(&envelope)), Ok(envelope.widen()));
+    }
+    let summed = Envelope { epoch: Epoch(1), message: Message::Certificate(aggregate()) };
+    assert_eq!(Envelope::<Signature, 64>::decode(&encoded(&summed)), Ok(summed.widen()));
+}
+
+#[test]
 fn a_stored_value_that_decodes_has_no_other_encoding() {
     fn check<T: Encode + for<'a> BorrowDecode<'a, ()>>(value: T) {
         check_mutations(&value, |bytes| codec::decode::<T, 4096>(bytes));
