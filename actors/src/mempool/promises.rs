@@ -34,9 +34,10 @@ impl Promises {
         let payer = Tally::Fees(route.lane, signer);
         let before = self.totals.get(&payer).copied().unwrap_or(0);
         let Some(total) = before.checked_add(fee).filter(|total| *total <= funds) else {
+            // Whoever holds the transaction can see this, and a balance may be restricted.
             return Err(Rejection::Unwelcome(format!(
-                "the signer has {funds}, which does not cover this fee of {fee} and the {before} \
-                 that its pending transactions offer"
+                "the signer's balance does not cover this fee of {fee} and those that its pending \
+                 transactions offer"
             )));
         };
         self.totals.insert(payer, total);
