@@ -26,9 +26,19 @@ pub(crate) fn write(bytes: &[u8], formatter: &mut fmt::Formatter<'_>) -> fmt::Re
 macro_rules! hex_bytes {
     ($(#[$doc:meta])* $name:ident, $len:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(bincode::Encode, bincode::Decode)]
         pub struct $name(pub [u8; $len]);
+
+        /// As whole numbers, which hash tables take several times faster than a slice.
+        impl core::hash::Hash for $name {
+            #[inline]
+            fn hash<H: core::hash::Hasher>(&self, hasher: &mut H) {
+                for word in self.0.as_chunks().0 {
+                    hasher.write_u128(u128::from_ne_bytes(*word));
+                }
+            }
+        }
 
         impl core::fmt::Display for $name {
             fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {

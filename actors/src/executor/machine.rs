@@ -234,9 +234,7 @@ impl<A: Application> Machine<A> {
         let Speculative { changes, routing, limits, .. } = self.speculative.swap_remove(position);
         self.application.commit(height, changes)?;
         (self.routing, self.limits) = (routing, limits);
-        for transaction in block.payload.transactions() {
-            self.window.insert(&transaction.id, transaction.expiry_ms);
-        }
+        self.window.insert_all(block.payload.transactions());
         self.tip = Tip::after(&block.block);
         self.window.prune(self.tip.time_ms);
         Ok(())

@@ -32,8 +32,10 @@ impl Dropped {
         self.reasons.insert(transaction.id, (transaction.expiry_ms, lane, reason));
     }
 
-    pub fn committed(&mut self, id: &Digest) {
-        self.reasons.remove(id);
+    pub fn committed(&mut self, transactions: &[Transaction]) {
+        if !self.reasons.is_empty() {
+            transactions.iter().for_each(|it| _ = self.reasons.remove(&it.id));
+        }
     }
 
     /// Only a committed block's time makes expiry final.

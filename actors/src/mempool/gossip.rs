@@ -18,9 +18,9 @@ use crate::messages::{FromGuest, LinkChanged, Received, UpstreamChanged};
 use crate::wire::{self, MAX_HASHES, MempoolFrame};
 use crate::{Channel, Inbound, to_bytes};
 
-/// A batch is offered again at this age while nothing commits.
+/// A batch is offered again at this age while nothing commits or arrives.
 const STALLED_AGE: Duration = Duration::from_millis(400);
-/// While blocks commit it is most likely just queued, so it gets longer.
+/// Otherwise it is most likely just queued, for a block or on a link, so it gets longer.
 const BUSY_AGE: Duration = Duration::from_secs(4);
 /// And only so many at the front of each lane are offered. Offering a flooded lane's whole backlog
 /// would hold up other lanes' batches on the link.
@@ -59,7 +59,7 @@ impl Mempool {
 
     pub(super) fn offer_slow_batches(&mut self) {
         self.requested.clear();
-        if !std::mem::take(&mut self.committed_lately) {
+        if !std::mem::take(&mut self.busy) {
             return self.offer(&self.peers, STALLED_AGE);
         }
         let lanes = self.routing.lanes().iter();
@@ -195,6 +195,7 @@ impl Mempool {
         let best = routes.iter().map(batch::fee).max().unwrap_or(0);
         let outbids = self.pool.cheaper_than(best, origin).is_some();
         if let Some(charge) = self.pool.quotas.admit_peer(origin, &transactions, outbids) {
+            self.busy |= !forwarded;
             let batch = Batch::new(origin, transactions, routes, charge);
             self.take_in(
                 Batch {

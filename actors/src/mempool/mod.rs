@@ -79,7 +79,8 @@ pub(crate) struct Mempool {
     requested: HashSet<Digest>,
 
     reported_pending: bool,
-    committed_lately: bool,
+    /// Whether a block has committed, or a peer's batch has come, since the last tick.
+    busy: bool,
     ticking: bool,
 }
 
@@ -139,7 +140,7 @@ impl Mempool {
             authentications_begun: 0,
             requested: HashSet::default(),
             reported_pending: false,
-            committed_lately: false,
+            busy: false,
             ticking: false,
         }
     }
@@ -269,11 +270,9 @@ impl Mempool {
     fn applied(&mut self, Applied { block, routing }: Applied, context: &mut Context<Self>) {
         self.applied = block.block.anchor();
         self.count_lanes(&block);
-        self.committed_lately = true;
-        for transaction in block.payload.transactions() {
-            self.pool.release(&transaction.id, Slot::Gone);
-            self.dropped.committed(&transaction.id);
-        }
+        self.busy = true;
+        self.pool.release_committed(block.payload.transactions());
+        self.dropped.committed(block.payload.transactions());
         if let Some(validators) = &block.next_validators {
             self.begin_epoch(validators.size(), routing, context);
         }
