@@ -24,7 +24,7 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { cache_bytes: 24 << 20, batch_bytes: 20 << 20, replay: Duration::from_secs(1) }
+        Self { cache_bytes: 192 << 20, batch_bytes: 48 << 20, replay: Duration::from_secs(1) }
     }
 }
 

@@ -80,8 +80,7 @@ impl Tree<'_> {
         if place.depth != likely_depth {
             self.shared.likely_depth.store(place.depth, Relaxed);
         }
-        // A scan, unlike a search, lets the processor wait for all its memory at once.
-        leaves.iter().find(|leaf| leaf.key == *key).map(|leaf| self.value(leaf)).transpose()
+        find(leaves, place.depth, key).map(|leaf| self.value(leaf)).transpose()
     }
 
     /// Follows the key's bit at every fork. That ends at the key's leaf if it has one.
@@ -132,6 +131,19 @@ impl Tree<'_> {
             Some(Page::Value(_)) => Err(misplaced(&place)),
         }
     }
+}
+
+/// The leaf of `key` in a bucket at `depth`. Keys are spread evenly, so the next bits tell nearly
+/// where it lies, and few of the bucket's lines are fetched from memory.
+fn find<'a>(leaves: &'a [Leaf], depth: u8, key: &KeyHash) -> Option<&'a Leaf> {
+    let next_bits = (0..5).map(|level| key.bit(depth.saturating_add(level)));
+    let share = next_bits.fold(0, |share, bit| 2 * share + usize::from(bit));
+    let (before, from) = leaves.split_at((2 * share + 1) * leaves.len() / 64);
+    let nearest = match from.first()?.key <= *key {
+        true => from.iter().find(|leaf| leaf.key >= *key),
+        false => before.iter().rfind(|leaf| leaf.key <= *key),
+    };
+    nearest.filter(|leaf| leaf.key == *key)
 }
 
 /// A leaf's value. A long one is in a page of its own, which `read` gives.
