@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use quorate::api::json::ViewChangeEvent;
-use quorate::client::NodeUrl;
+use quorate::client::{Client, Event};
 use quorate::localnet::Localnet;
 use quorate_core::Reason;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::figures::Figures;
 use crate::offer::Offer;
@@ -25,8 +25,8 @@ pub async fn run(trial: Trial<'_>, offer: &Offer, kill: bool) -> Result<(Figures
     let mut stage = trial.start().await?;
     stage.serving = victim;
     let meanwhile = async |network: &mut Localnet| {
-        let urls: Vec<_> = (0..victim).map(|node| network.url(node)).collect();
-        let changes = try_join_all(urls.iter().map(|url| view_changes(url, offer.duration)));
+        let nodes: Vec<_> = (0..victim).map(|node| network.client(node).clone()).collect();
+        let changes = try_join_all(nodes.iter().map(|node| view_changes(node, offer.duration)));
         let killing = async {
             sleep(offer.duration.mul_f64(HEALTHY_SHARE)).await;
             if kill {
@@ -48,23 +48,14 @@ pub async fn run(trial: Trial<'_>, offer: &Offer, kill: bool) -> Result<(Figures
 }
 
 /// The views that a node gives up within `duration`.
-async fn view_changes(node: &NodeUrl, duration: Duration) -> Result<Vec<ViewChangeEvent>> {
+async fn view_changes(node: &Client, duration: Duration) -> Result<Vec<ViewChangeEvent>> {
     // No chain gets that far, so the stream has no blocks.
-    let url = format!("{node}/v1/events?from={}", u64::MAX / 2);
-    let client = quorate::client::plain_http().no_proxy().build()?;
-    let (mut stream, mut text) = (client.get(url).send().await?.error_for_status()?, Vec::new());
-    let reading = async {
-        while let Some(chunk) = stream.chunk().await? {
-            text.extend_from_slice(&chunk);
+    let mut events = node.events(Some(u64::MAX / 2)).await?;
+    let (end, mut changes) = (Instant::now() + duration, Vec::new());
+    while let Ok(event) = timeout_at(end, events.next()).await {
+        if let Event::ViewChange(change) = event? {
+            changes.push(change);
         }
-        anyhow::Ok(())
-    };
-    if let Ok(ended) = timeout(duration, reading).await {
-        ended?;
-        anyhow::bail!("{node} ended its stream of events");
     }
-    let text = String::from_utf8(text)?;
-    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    let events = whole.filter_map(|line| line.strip_prefix("data:"));
-    events.map(|json| Ok(serde_json::from_str(json)?)).collect()
+    Ok(changes)
 }

@@ -6,10 +6,12 @@ mod chart;
 mod compare;
 mod dead;
 mod figures;
+mod flood;
 mod machine;
 mod offer;
 mod overload;
 mod peer;
+mod reads;
 mod setup;
 mod supply;
 mod table;
@@ -17,6 +19,7 @@ mod targets;
 mod trial;
 mod usage;
 mod wan;
+mod wide;
 mod workload;
 
 use std::env;
@@ -29,10 +32,17 @@ use quorate::home::Mode;
 use tokio::signal::unix::{SignalKind, signal};
 
 use compare::Compare;
+use flood::Flood;
 use overload::Overload;
+use reads::Reads;
 use setup::Setup;
 use trial::Trial;
+use wide::Wide;
 use workload::Workload;
+
+/// As in the `quorate` program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures validator processes. With no command, it finds quorate's peaks and the machine's limits.
 #[derive(Parser)]
@@ -55,11 +65,17 @@ enum Command {
     Compare(Compare),
     /// Offers three times the peak for a long time.
     Overload(Overload),
+    /// Finds the peaks at other sizes of transaction, set, state and crowd.
+    Wide(Wide),
+    /// Times reads, proofs, event streams and the command line while the ledger takes writes.
+    Reads(Reads),
+    /// Floods one lane, and measures another.
+    Flood(Flood),
 }
 
 fn main() -> ExitCode {
     // This program is also the node, so what it measures is never a stale build.
-    if env::args_os().nth(1).is_some_and(|command| command == "run") {
+    if env::args_os().nth(1).is_some_and(|command| command == "run" || command == "ops") {
         return quorate::cli::main();
     }
     let Err(error) = start(&Args::parse()) else { return ExitCode::SUCCESS };
@@ -99,6 +115,9 @@ async fn measure(args: &Args) -> Result<String> {
     match &args.command {
         Some(Command::Compare(compare)) => return compare.run(setup).await,
         Some(Command::Overload(overload)) => return overload.run(setup).await,
+        Some(Command::Wide(wide)) => return wide.run(setup).await,
+        Some(Command::Reads(reads)) => return reads.run(setup).await,
+        Some(Command::Flood(flood)) => return flood.run(setup).await,
         None => {}
     }
     let runs_in_mode =

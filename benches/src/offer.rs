@@ -36,6 +36,14 @@ pub struct Offer {
 }
 
 impl Offer {
+    /// About `count` transactions in all, with no regard to time.
+    pub fn as_fast_as_taken(count: usize) -> Self {
+        let duration = Duration::from_secs(100);
+        let fresh_rate = count as f64 / duration.as_secs_f64();
+        let batch = count.min(1000);
+        Self { rate: f64::MAX, fresh_rate, duration, clients: 8, batch, single: false }
+    }
+
     /// The same rate in small steps, from many clients, as suits a measure of latency.
     pub fn smooth(self) -> Self {
         let batch = ((self.rate * GATHER.as_secs_f64()) as usize).clamp(1, self.batch);

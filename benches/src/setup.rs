@@ -9,11 +9,11 @@ use clap::value_parser;
 use quorate::home::Mode;
 use tempfile::TempDir;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Setup {
     /// How many validators there are.
     #[arg(long, global = true, default_value_t = 4, value_parser = value_parser!(u8).range(1..=128))]
-    validators: u8,
+    pub validators: u8,
     /// The chain's mode; `npos` takes only the ledger's workloads.
     #[arg(long, global = true, value_enum, default_value_t = Mode::Permissioned)]
     pub mode: Mode,
@@ -50,6 +50,9 @@ pub struct Setup {
     /// Every transfer pays the same account.
     #[arg(long, global = true)]
     pub hot_account: bool,
+    /// Skip the warm-up, so that the nodes meet each signer's key for the first time.
+    #[arg(long, global = true)]
+    pub cold: bool,
     /// A folder on the disk to measure [default: this program's, as /tmp is often in memory].
     #[arg(long, global = true)]
     dir: Option<PathBuf>,

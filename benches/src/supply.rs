@@ -118,7 +118,7 @@ impl Supply {
 /// Funded accounts, of which the first sign and the rest only receive.
 pub struct Payers {
     signing: Accounts,
-    ids: Vec<PublicKey>,
+    pub ids: Vec<PublicKey>,
     fee: u64,
     lanes: usize,
     hot_account: bool,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use quorate::client::Client;
 use quorate::localnet::Localnet;
+use quorate_core::PublicKey;
 use tempfile::TempDir;
 
 use crate::figures::{Figures, Series};
@@ -92,13 +93,22 @@ impl<'a> Trial<'a> {
             let client = Client::new((0..validators).map(|node| stage.network.url(node)))?;
             let payers = Payers::fund(self.setup, signers, stage.data.path(), &client).await;
             stage.network.check_running()?;
-            stage.payers = Some(payers?);
+            let payers = stage.payers.insert(payers?);
+            if !self.setup.cold {
+                let once_each = Offer::as_fast_as_taken(signers);
+                offer::run(&once_each, &[client], payers.sign(&once_each).await).await?;
+            }
         }
         Ok(stage)
     }
 }
 
 impl Stage<'_> {
+    /// The funded accounts.
+    pub fn accounts(&self) -> Vec<PublicKey> {
+        self.payers.iter().flat_map(|payers| payers.ids.iter().copied()).collect()
+    }
+
     pub async fn offer(&mut self, offer: &Offer) -> Result<(Figures, Outcome)> {
         let (figures, outcome, ()) = self.offer_while(offer, async |_| Ok(())).await?;
         Ok((figures, outcome))

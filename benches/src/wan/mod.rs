@@ -99,6 +99,8 @@ impl Wan {
     /// As [`Localnet::create`], with each node in its namespace.
     pub fn localnet(&self, binary: &Path, dir: &Path, mut testnet: Testnet) -> Result<Localnet> {
         testnet.hosts = (0..self.nodes).map(|node| Self::address(node).to_string()).collect();
+        // Only this program can reach the namespaces.
+        (testnet.config.api.allow_plaintext, testnet.config.api.allow_anonymous) = (true, true);
         testnet.write(dir)?;
         for node in 0..self.nodes {
             let (file, anywhere) =
