@@ -42,7 +42,7 @@ impl ApiConfig {
             "api.tls_certificate and api.tls_key go together; set both or neither"
         );
         ensure!(
-            !(self.allow_anonymous && !self.token_hashes.is_empty()),
+            !self.allow_anonymous || self.token_hashes.is_empty(),
             "api.token_hashes asks every client for a token, and api.allow_anonymous asks none; \
              remove one of them"
         );
