@@ -107,6 +107,17 @@ test("a transaction, its block and an account are found with the keyboard alone"
   assert.equal(await focused(), "lookup-text");
 });
 
+test("a name is found by any of its spellings, and a wrong one is explained", async () => {
+  await network.sign("name", "claim", "xn--bcher-kva.p2p", "--hash", "<i>hs://abc</i>");
+  await lookUp("Bücher.p2p");
+  await sees("#result-title", "Name Bücher.p2p");
+  await sees("#result-body", /provisional.*<i>hs:\/\/abc<\/i>/);
+  await fits("name");
+  await lookUp("no name");
+  await sees("#result-title", "Can't look up no name");
+  await sees("#result-body", "domain");
+});
+
 test("users' text stays text", async () => {
   const [key, value] = ["<b>a/b?c#d</b>", `<img src=x onerror="alert(1)">\u202e${"x".repeat(300)}`];
   await network.sign("tx", "put", key, value);
