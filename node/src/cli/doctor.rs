@@ -129,7 +129,7 @@ fn unanswered(error: &ClientError) -> Finding {
         Some(Code::Unavailable) => (Trouble::NotReady, "Wait, and run `quorate doctor` again."),
         Some(Code::Unauthorized) => (Trouble::NoAnswer, "Give one of its tokens with --token."),
         _ if matches!(error, ClientError::Untrusted { .. }) => {
-            (Trouble::NoAnswer, "Name it as its certificate does: --node https://NAME:PORT.")
+            (Trouble::NoAnswer, "Give --ca, or --node with the name in its certificate.")
         }
         _ => (
             Trouble::NoAnswer,
