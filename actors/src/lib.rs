@@ -21,6 +21,7 @@ mod payload;
 mod rate;
 mod rbc;
 mod relay;
+pub mod replace;
 mod report;
 mod runtime;
 mod settings;

@@ -33,7 +33,7 @@ macro_rules! messages {
     )*};
 }
 
-/// A payload, and how far it can be trusted. Its commitment is the header's in every case.
+/// A payload, and how far it can be trusted. Consensus drops one that is not the header's.
 #[derive(Clone, Debug)]
 pub enum Contents {
     /// All its signatures have been checked.
@@ -44,6 +44,18 @@ pub enum Contents {
     Forged(Arc<Payload>),
     /// The application can't read one of its transactions.
     Malformed(Rejection),
+}
+
+impl Contents {
+    /// The payload, unless it is malformed.
+    pub fn payload(&self) -> Option<&Arc<Payload>> {
+        match self {
+            Self::Authentic(payload) | Self::Unchecked(payload) | Self::Forged(payload) => {
+                Some(payload)
+            }
+            Self::Malformed(_) => None,
+        }
+    }
 }
 
 /// What the last block of an epoch settles for the next, besides its validators.
@@ -91,7 +103,8 @@ messages! {
     /// To Mempool: rebuild this header's payload from `runs`, or else have it fetched. Bounded by
     /// the core's block table.
     Assemble { header: Header, runs: Arc<[Run]> }
-    /// To Mempool: check those signatures in a block's payload that it has not checked before.
+    /// To Mempool: check those signatures in a block's payload that it has not checked before. It
+    /// never goes to a replacement.
     Authenticate { id: Digest, payload: Arc<Payload> }
     /// To Mempool: validators disagree on this transaction's result, so refuse it.
     Poisoned { transaction: Transaction }

@@ -10,6 +10,7 @@ use crate::messages::{
     AskBroadcast, AskLanes, AskPending, AskPoolStatus, AskReadmission, AskStatus, AskSync, Attest,
     Close, Fates, ReadBarrier, Submit,
 };
+use crate::replace::Replacements;
 use crate::snapshot::Shelf;
 use crate::wiring::{self, GuestRouter, Running};
 use crate::{
@@ -51,6 +52,32 @@ pub struct Parts<A, S> {
     /// Vote although the lease is lost. The key may then contradict what it signed before, so
     /// the node counts among the faulty until the next epoch.
     pub override_lost_lease: bool,
+    /// The actors that are not stock.
+    pub replacements: Replacements,
+}
+
+impl<S> Parts<(), S> {
+    /// The same parts around `application`.
+    pub(crate) fn running<A>(self, application: A) -> Parts<A, S> {
+        Parts {
+            chain: self.chain,
+            genesis: self.genesis,
+            limits: self.limits,
+            settings: self.settings,
+            keys: self.keys,
+            application,
+            admission: self.admission,
+            storage: self.storage,
+            archive: self.archive,
+            recovered: self.recovered,
+            snapshots: self.snapshots,
+            transport: self.transport,
+            clock: self.clock,
+            placement: self.placement,
+            override_lost_lease: self.override_lost_lease,
+            replacements: self.replacements,
+        }
+    }
 }
 
 /// A handle to a running node, for any thread. Its methods fail once the node has stopped, and
@@ -73,14 +100,14 @@ impl Node {
     /// transactions and make inquiries, and Consensus never hears of them.
     pub fn guest_inbox(&self) -> Arc<dyn Inbox> {
         let (mempool, block_sync) = (self.0.mempool.clone(), self.0.block_sync.clone());
-        Arc::new(GuestRouter { mempool: mempool.recipient(), block_sync: block_sync.recipient() })
+        Arc::new(GuestRouter { mempool, block_sync })
     }
 
     /// Offers clients' transactions, and gives each one's id and fate, in order.
     ///
     /// One that has committed and since expired is rejected as expired.
     pub async fn submit(&self, transactions: Vec<Bytes>) -> Result<Fates, Fatal> {
-        self.ask(|reply| self.0.mempool.do_send(Submit { transactions, reply })).await
+        self.ask(|reply| self.0.mempool.do_send(Submit { transactions, reply }.into())).await
     }
 
     /// What the mempool knows of `id`. A transaction leaves it only after the tip has reached its
@@ -91,7 +118,7 @@ impl Node {
 
     /// As [`Self::pool_status`], with the transaction's lane.
     pub async fn pool_entry(&self, id: Digest) -> Result<Option<(PoolStatus, LaneId)>, Fatal> {
-        self.ask(|reply| self.0.mempool.do_send(AskPoolStatus { id, reply })).await
+        self.ask(|reply| self.0.mempool.do_send(AskPoolStatus { id, reply }.into())).await
     }
 
     /// Gathers as many of `committee`'s signatures on `claim` as it needs, by ascending key.
@@ -106,24 +133,25 @@ impl Node {
 
     /// How many transactions are pending.
     pub async fn pending(&self) -> Result<usize, Fatal> {
-        self.ask(|reply| self.0.mempool.do_send(AskPending { reply })).await
+        self.ask(|reply| self.0.mempool.do_send(AskPending { reply }.into())).await
     }
 
     /// How each lane is doing, by ascending id.
     pub async fn lanes(&self) -> Result<Vec<LaneStatus>, Fatal> {
-        self.ask(|reply| self.0.mempool.do_send(AskLanes { reply })).await
+        self.ask(|reply| self.0.mempool.do_send(AskLanes { reply }.into())).await
     }
 
     /// The reliable broadcast's sessions and store.
     pub async fn broadcast(&self) -> Result<BroadcastStatus, Fatal> {
-        self.ask(|reply| self.0.rbc.do_send(AskBroadcast { reply })).await
+        self.ask(|reply| self.0.rbc.do_send(AskBroadcast { reply }.into())).await
     }
 
     /// Where consensus stands.
     pub async fn status(&self) -> Result<ConsensusStatus, Fatal> {
         let mut status = self.ask(|reply| self.0.consensus.do_send(AskStatus { reply })).await?;
         if !status.has_quorum {
-            status = self.ask(|reply| self.0.block_sync.do_send(AskStatus { reply })).await?;
+            status =
+                self.ask(|reply| self.0.block_sync.do_send(AskStatus { reply }.into())).await?;
         }
         if let Some(hindrance) = *self.0.joining.hindrance.borrow() {
             status.ready = Err(hindrance);
@@ -149,7 +177,7 @@ impl Node {
 
     /// How far block sync has got.
     pub async fn sync(&self) -> Result<SyncStatus, Fatal> {
-        self.ask(|reply| self.0.block_sync.do_send(AskSync { reply })).await
+        self.ask(|reply| self.0.block_sync.do_send(AskSync { reply }.into())).await
     }
 
     /// The limits that follow the last applied block.

@@ -9,7 +9,7 @@ use std::task::Poll;
 
 use actix::dev::channel::{self, AddressReceiver};
 use actix::fut::{ActorFutureExt, wrap_future};
-use actix::{Actor, Addr, AsyncContext, Context, System};
+use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, System};
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
@@ -132,13 +132,21 @@ impl<A: Actor<Context = Context<A>> + Send> Mailbox<A> {
         Self { address: Addr::new(sender), receiver }
     }
 
+    pub fn recipient<M: Message<Result = ()> + Send + 'static>(&self) -> Recipient<M>
+    where
+        A: Handler<M>,
+    {
+        self.address.clone().recipient()
+    }
+
     pub fn launch(self, name: &'static str, actor: A, supervisor: &Arc<Supervisor>) -> Launch {
-        let (receiver, supervisor) = (self.receiver, supervisor.clone());
+        let (Self { address, receiver }, supervisor) = (self, supervisor.clone());
         let _alive = supervisor.alive.subscribe();
         let tripwire = Tripwire { actor: name, supervisor: supervisor.clone(), _alive };
         Box::new(move || {
             let task = actix::spawn(async move {
-                let tripwire = tripwire;
+                // Actix stops an actor that no one has the address of, such as a replaced one.
+                let (tripwire, _address) = (tripwire, address);
                 let mut running = pin!(Context::with_receiver(receiver).into_future(actor));
                 poll_fn(|waker| {
                     catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(waker))).unwrap_or_else(

@@ -72,6 +72,33 @@ impl Limits {
         if bytes > limit { Err(Rejection::TooLarge { bytes, limit }) } else { Ok(()) }
     }
 
+    /// Refuses a transaction that is too large, or could not run in a block made at `now_ms`.
+    pub fn check_transaction(
+        &self,
+        transaction: &Transaction,
+        now_ms: u64,
+    ) -> Result<(), Rejection> {
+        self.check_with_slack(transaction, now_ms, 0)
+    }
+
+    /// The same, for a sender whose clock may be `slack_ms` ahead.
+    pub(crate) fn check_with_slack(
+        &self,
+        transaction: &Transaction,
+        now_ms: u64,
+        slack_ms: u64,
+    ) -> Result<(), Rejection> {
+        let (expiry_ms, limit_ms) = (transaction.expiry_ms, self.max_lifetime_ms);
+        self.check_size(transaction.bytes.len())?;
+        match expiry_ms.checked_sub(now_ms) {
+            None => Err(Rejection::Expired { expiry_ms, now_ms }),
+            Some(ahead_ms) if ahead_ms > limit_ms + slack_ms => {
+                Err(Rejection::ExpiryTooFar { ahead_ms, limit_ms })
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
     /// Whether a transaction with this expiry may run in a block of this time.
     pub fn is_live(&self, expiry_ms: u64, block_time_ms: u64) -> bool {
         expiry_ms.checked_sub(block_time_ms).is_some_and(|ahead| ahead <= self.max_lifetime_ms)

@@ -63,6 +63,24 @@ pub trait Storage: Send + Unpin + 'static {
     }
 }
 
+impl Storage for Box<dyn Storage> {
+    fn write_safety(&mut self, safety: &Safety, chain: &[Arc<ExecutedBlock>]) -> Result<(), Fatal> {
+        (**self).write_safety(safety, chain)
+    }
+
+    fn write_commit(&mut self, commit: &Commit) -> Result<(), Fatal> {
+        (**self).write_commit(commit)
+    }
+
+    fn sync(&mut self) -> Result<(), Fatal> {
+        (**self).sync()
+    }
+
+    fn sync_delay(&mut self) -> Duration {
+        (**self).sync_delay()
+    }
+}
+
 /// What a committed block records of one transaction, besides its bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {

@@ -1,5 +1,7 @@
 //! What the actors ask of the network.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use quorate_core::PublicKey;
 
@@ -50,6 +52,12 @@ pub trait Transport: Send + Sync + 'static {
     /// The frame may be lost, as when the link is down or the peer's queue is full. The actors
     /// repeat what matters.
     fn send(&self, to: &PublicKey, channel: Channel, parts: &[Bytes]);
+}
+
+impl Transport for Arc<dyn Transport> {
+    fn send(&self, to: &PublicKey, channel: Channel, parts: &[Bytes]) {
+        (**self).send(to, channel, parts);
+    }
 }
 
 /// Held until a frame has been dealt with. A transport bounds each peer's unhandled input by

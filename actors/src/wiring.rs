@@ -24,6 +24,10 @@ use crate::messages::{FromGuest, LinkChanged, Received};
 use crate::pacemaker::Pacemaker;
 use crate::rbc::{Rbc, RbcWiring};
 use crate::relay::{Relay, RelayWiring};
+use crate::replace::{
+    BlockSyncSeat, Inspector, InspectorWiring, MempoolSeat, PacemakerSeat, Post, RbcSeat, Services,
+    ToBlockSync, ToMempool, ToRbc,
+};
 use crate::runtime::{Mailbox, run_together};
 use crate::snapshot::{Grounds, JoinWiring, Joiner, Joining, Keeper, Shelf};
 use crate::store::{Store, StoreWiring};
@@ -36,10 +40,10 @@ const EVENT_BACKLOG: usize = 64;
 pub(crate) struct Running {
     pub environment: Arc<Environment>,
     pub consensus: Addr<Consensus>,
-    pub mempool: Addr<Mempool>,
+    pub mempool: Recipient<ToMempool>,
     pub relay: Addr<Relay>,
-    pub rbc: Addr<Rbc>,
-    pub block_sync: Addr<BlockSync>,
+    pub rbc: Recipient<ToRbc>,
+    pub block_sync: Recipient<ToBlockSync>,
     pub router: Arc<Router>,
     pub snapshots: Shelf,
     pub joining: Arc<Joining>,
@@ -89,15 +93,15 @@ impl Inbox for Router {
 }
 
 pub(crate) struct GuestRouter {
-    pub mempool: Recipient<FromGuest>,
-    pub block_sync: Recipient<FromGuest>,
+    pub mempool: Recipient<ToMempool>,
+    pub block_sync: Recipient<ToBlockSync>,
 }
 
 impl Inbox for GuestRouter {
     fn deliver(&self, channel: Channel, inbound: Inbound) {
         match channel {
-            Channel::Mempool => self.mempool.do_send(FromGuest { inbound }),
-            Channel::Sync => self.block_sync.do_send(FromGuest { inbound }),
+            Channel::Mempool => self.mempool.do_send(FromGuest { inbound }.into()),
+            Channel::Sync => self.block_sync.do_send(FromGuest { inbound }.into()),
             Channel::Consensus | Channel::Payload => {}
         }
     }
@@ -109,7 +113,10 @@ impl Inbox for GuestRouter {
 /// The mailbox's address, as a recipient of whichever message is needed.
 macro_rules! to {
     ($mailbox:ident) => {
-        $mailbox.address.clone().recipient()
+        $mailbox.recipient()
+    };
+    ($mailbox:ident if $condition:expr, else $otherwise:expr) => {
+        if $condition { $mailbox.recipient() } else { $otherwise.recipient() }
     };
 }
 
@@ -134,10 +141,11 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
     });
 
     let consensus = Mailbox::<Consensus>::new();
-    let pacemaker = Mailbox::<Pacemaker>::new();
-    let mempool = Mailbox::<Mempool>::new();
-    let rbc = Mailbox::<Rbc>::new();
-    let block_sync = Mailbox::<BlockSync>::new();
+    let pacemaker = Post::<Pacemaker, _, _>::new(parts.replacements.pacemaker);
+    let mempool = Post::<Mempool, _, _>::new(parts.replacements.mempool);
+    let rbc = Post::<Rbc, _, _>::new(parts.replacements.rbc);
+    let block_sync = Post::<BlockSync, _, _>::new(parts.replacements.block_sync);
+    let inspector = Mailbox::<Inspector>::new();
     let relay = Mailbox::<Relay>::new();
     let accuser = Mailbox::<Accuser>::new();
     let keeper = Mailbox::<Keeper>::new();
@@ -177,7 +185,7 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
             paced: to!(pacemaker),
             build: to!(mempool),
             assemble: to!(mempool),
-            authenticate: to!(mempool),
+            authenticate: to!(inspector if mempool.is_replaced(), else mempool.stock),
             forget: to!(mempool),
             poisoned: to!(mempool),
             accuse: to!(accuser),
@@ -206,8 +214,9 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
         MempoolWiring {
             screen: to!(executor),
             pending_changed: to!(consensus),
-            built: to!(consensus),
-            payload_ready: to!(consensus),
+            // A replacement can mislead the stock mempool behind it.
+            built: to!(inspector if mempool.is_replaced(), else consensus),
+            payload_ready: to!(inspector if mempool.is_replaced(), else consensus),
             fetch: to!(rbc),
             forget: to!(rbc),
         },
@@ -223,7 +232,7 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
             ask_status: to!(consensus),
         },
         me,
-        epoch,
+        epoch.clone(),
         machine.routing(),
         start.height,
     );
@@ -242,6 +251,49 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
         me,
         start.height,
     );
+    let inspector_actor = Inspector {
+        environment: environment.clone(),
+        wiring: InspectorWiring {
+            built: to!(consensus),
+            payload_ready: to!(consensus),
+            segment: to!(consensus),
+            segment_refused: to!(block_sync),
+        },
+    };
+    let services = |channel| Services { environment: environment.clone(), me, channel };
+    let pacemaker_seat = PacemakerSeat {
+        settings,
+        clock: environment.clock.clone(),
+        stock: pacemaker.stock.recipient(),
+        rang: to!(consensus),
+    };
+    let mempool_seat = MempoolSeat {
+        node: services(Channel::Mempool),
+        applied: anchor,
+        routing: machine.routing(),
+        stock: mempool.stock.recipient(),
+        screen: to!(executor),
+        pending_changed: to!(consensus),
+        built: to!(inspector),
+        payload_ready: to!(inspector),
+        fetch: to!(rbc),
+        forget: to!(rbc),
+    };
+    let rbc_seat = RbcSeat {
+        node: services(Channel::Payload),
+        epoch,
+        stock: rbc.stock.recipient(),
+        payload_ready: to!(inspector),
+        find_payload: to!(consensus),
+        ask_status: to!(consensus),
+    };
+    let block_sync_seat = BlockSyncSeat {
+        node: services(Channel::Sync),
+        applied: anchor,
+        stock: block_sync.stock.recipient(),
+        segment: to!(inspector),
+        ask_status: to!(consensus),
+    };
     let executor_actor = Executor::new(
         environment.clone(),
         ExecutorWiring {
@@ -278,10 +330,10 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
     let running = Running {
         environment,
         consensus: consensus.address.clone(),
-        mempool: mempool.address.clone(),
+        mempool: to!(mempool),
         relay: relay.address.clone(),
-        rbc: rbc.address.clone(),
-        block_sync: block_sync.address.clone(),
+        rbc: to!(rbc),
+        block_sync: to!(block_sync),
         router,
         snapshots,
         joining,
@@ -289,19 +341,16 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
     };
 
     // Bulk data, execution and syncs each stay off the thread that handles votes.
-    let votes = vec![
-        consensus.launch("Consensus", consensus_actor, &supervisor),
-        pacemaker.launch("Pacemaker", pacemaker_actor, &supervisor),
-    ];
-    let data = vec![
-        mempool.launch("Mempool", mempool_actor, &supervisor),
-        rbc.launch("Rbc", rbc_actor, &supervisor),
-        relay.launch("Relay", relay_actor, &supervisor),
-        accuser.launch("Accuser", accuser_actor, &supervisor),
-        block_sync.launch("BlockSync", block_sync_actor, &supervisor),
-        keeper.launch("Keeper", keeper_actor, &supervisor),
-        joiner.launch("Joiner", joiner_actor, &supervisor),
-    ];
+    let mut votes = vec![consensus.launch("Consensus", consensus_actor, &supervisor)];
+    votes.extend(pacemaker.launch("Pacemaker", pacemaker_actor, pacemaker_seat, &supervisor));
+    let mut data = mempool.launch("Mempool", mempool_actor, mempool_seat, &supervisor);
+    data.extend(rbc.launch("Rbc", rbc_actor, rbc_seat, &supervisor));
+    data.push(relay.launch("Relay", relay_actor, &supervisor));
+    data.push(accuser.launch("Accuser", accuser_actor, &supervisor));
+    data.extend(block_sync.launch("BlockSync", block_sync_actor, block_sync_seat, &supervisor));
+    data.push(keeper.launch("Keeper", keeper_actor, &supervisor));
+    data.push(joiner.launch("Joiner", joiner_actor, &supervisor));
+    data.push(inspector.launch("Inspector", inspector_actor, &supervisor));
     run_together(placement, "consensus", votes)?;
     run_together(placement, "data", data)?;
     run_together(

@@ -11,7 +11,7 @@ use quorate_core::PublicKey;
 use crate::Cause;
 
 /// A snapshot of the network.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NetStats {
     /// Every present peer, in the order of their keys.
     pub peers: Vec<PeerStats>,

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use quorate_actors::replace::{Replace, Replacements};
 use quorate_actors::snapshot::SnapshotSettings;
 use quorate_actors::{Limits, Settings};
+use quorate_core::Chain;
 use quorate_core_sim::dice::Dice;
 use quorate_core_sim::keys::NodeId;
 
@@ -23,6 +26,10 @@ pub enum Role {
     /// Two honest nodes. The second one's machine comes after all others.
     Twins,
 }
+
+/// Makes a transaction for a replaced application, from the chain, a number that is new each time,
+/// and an expiry.
+pub type Workload = fn(&Chain, u64, u64) -> Bytes;
 
 /// A network at its start.
 #[derive(Clone, Debug)]
@@ -47,6 +54,22 @@ pub struct Setup {
     pub quality: Quality,
     /// What the nodes run in place of the simulator's own application.
     pub program: Option<Arc<dyn Program>>,
+    /// The parts that are not stock. The calls of [`Replace`] set them.
+    pub parts: Replacements,
+    /// The keys whose nodes have those parts, if not all do.
+    pub parts_on: Option<Vec<NodeId>>,
+    /// Whether those parts break their duties on purpose. Their nodes still count as honest, but
+    /// may then fail and misinform clients, and a random run demands no progress.
+    pub parts_lie: bool,
+    /// Where [`World::transaction`](crate::World::transaction), and so a random run, gets its
+    /// transactions if the application is replaced.
+    pub workload: Option<Workload>,
+}
+
+impl Replace for Setup {
+    fn replacements(&mut self) -> &mut Replacements {
+        &mut self.parts
+    }
 }
 
 impl Setup {
@@ -63,7 +86,22 @@ impl Setup {
             snapshots: SnapshotSettings { interval: None, ..SnapshotSettings::default() },
             quality: Quality::LAN,
             program: None,
+            parts: Replacements::default(),
+            parts_on: None,
+            parts_lie: false,
+            workload: None,
         }
+    }
+
+    pub(crate) fn parts_of(&self, node: NodeId) -> Replacements {
+        let has_them = self.parts_on.as_ref().is_none_or(|nodes| nodes.contains(&node));
+        if has_them { self.parts.clone() } else { Replacements::default() }
+    }
+
+    /// Whether the chain's transactions are the simulator's own, which the checker can read.
+    pub(crate) fn runs_tally(&self) -> bool {
+        let replaced = |node| self.parts_of(node).has_application();
+        self.program.is_none() && !self.keys_with(|_| true).all(replaced)
     }
 
     pub(crate) fn founders(&self) -> Vec<NodeId> {

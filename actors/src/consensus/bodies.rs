@@ -33,12 +33,7 @@ pub(super) enum Step {
 
 impl Body {
     pub fn payload(&self) -> Option<&Arc<Payload>> {
-        match self.contents.as_ref()? {
-            Contents::Authentic(payload)
-            | Contents::Unchecked(payload)
-            | Contents::Forged(payload) => Some(payload),
-            Contents::Malformed(_) => None,
-        }
+        self.contents.as_ref()?.payload()
     }
 }
 

@@ -170,6 +170,9 @@ impl Host {
     /// Takes a payload, or the verdict on its signatures.
     pub fn supply(&mut self, id: Digest, contents: Contents) {
         let Some(body) = self.bodies.table.get_mut(&id) else { return };
+        if contents.payload().is_some_and(|payload| payload.commitment() != body.header.payload) {
+            return tracing::warn!(height = body.header.height, "dropped another block's payload");
+        }
         let is_verdict = matches!(contents, Contents::Authentic(_) | Contents::Forged(_));
         if body.contents.is_none() && !is_verdict {
             self.wiring.forget.do_send(Forget { id });

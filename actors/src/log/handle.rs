@@ -68,7 +68,15 @@ impl Log {
         genesis_hash: Digest,
         options: LogOptions,
     ) -> Result<(Self, Recovered), Fatal> {
-        let disk: Arc<dyn Disk> = Arc::new(disk);
+        Self::open_shared(Arc::new(disk), genesis_hash, options)
+    }
+
+    /// [`open_with`](Self::open_with), on a disk whose type is not known.
+    pub fn open_shared(
+        disk: Arc<dyn Disk>,
+        genesis_hash: Digest,
+        options: LogOptions,
+    ) -> Result<(Self, Recovered), Fatal> {
         let files = disk.list()?;
         let mut writer = match Layout::of(&disk, genesis_hash, &files)? {
             Some(layout) => Writer::resume(layout, options, &files)?,

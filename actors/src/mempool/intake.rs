@@ -103,18 +103,11 @@ impl Mempool {
         now_ms: u64,
         slack_ms: u64,
     ) -> Result<(), Rejection> {
-        let (expiry_ms, limit_ms) = (transaction.expiry_ms, limits.max_lifetime_ms);
-        limits.check_size(transaction.bytes.len())?;
-        match expiry_ms.checked_sub(now_ms) {
-            None => Err(Rejection::Expired { expiry_ms, now_ms }),
-            Some(ahead_ms) if ahead_ms > limit_ms + slack_ms => {
-                Err(Rejection::ExpiryTooFar { ahead_ms, limit_ms })
-            }
-            _ if self.dropped.is_poisoned(&transaction.id) => {
-                Err(Rejection::Unwelcome(POISONED.to_owned()))
-            }
-            _ => Ok(()),
+        limits.check_with_slack(transaction, now_ms, slack_ms)?;
+        if self.dropped.is_poisoned(&transaction.id) {
+            return Err(Rejection::Unwelcome(POISONED.to_owned()));
         }
+        Ok(())
     }
 
     fn gather(

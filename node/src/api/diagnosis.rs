@@ -29,6 +29,6 @@ pub(super) async fn symptoms(api: &Arc<Api>) -> Result<Symptoms, ApiError> {
         links: backend.network.stats().peers,
         pending,
         fruitless_views: api.activity.fruitless_views(),
-        disk: api.read_stored(|backend| Ok(DiskSpace::at(backend.upkeep.folder()).ok())).await?,
+        disk: api.read_stored(|backend| Ok(DiskSpace::at(&backend.store_dir).ok())).await?,
     })
 }

@@ -13,6 +13,7 @@ use super::access::Viewer;
 use super::error::ApiError;
 use super::json::{Receipt, TransactionReply, TransactionStatus};
 use super::{Api, Backend};
+use crate::embed;
 use crate::storage::Located;
 
 const WITHHELD: &str = "its dataspace is restricted, so its receipt is shown only with a token";
@@ -78,7 +79,10 @@ impl Fate {
 
 /// A record's receipt is empty, which the ledger too reads as a plain success.
 pub(super) fn succeeded(receipt: &[u8]) -> bool {
-    LedgerReceipt::decode(receipt).is_ok_and(|receipt| receipt.succeeded())
+    match embed::receipt::read(receipt) {
+        Some(outcome) => outcome.is_ok(),
+        None => LedgerReceipt::decode(receipt).is_ok_and(|receipt| receipt.succeeded()),
+    }
 }
 
 /// Each transaction's fate, or `None` if this node knows nothing of it.

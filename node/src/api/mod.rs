@@ -2,6 +2,7 @@
 
 mod access;
 mod activity;
+mod application;
 mod blocks;
 mod body;
 mod collectors;
@@ -38,16 +39,17 @@ mod waiters;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use quorate_actors::replace::Queries;
 use quorate_actors::{Archive, EpochInfo, Fatal, Node, Tip};
 use quorate_core::{Chain, Digest, Height, PublicKey};
 use quorate_ledger::{Catalog, LedgerReader};
-use quorate_net::Network;
 use tokio::sync::{Semaphore, broadcast, watch};
 
 pub use openapi::description;
 pub(crate) use server::Server;
 
 use crate::home::{ApiConfig, ApplicationKind, TokenGrant};
+use crate::run::Links;
 use crate::storage::{LaneStore, Participation, TransactionIndex, Upkeep};
 use error::ApiError;
 use json::{Code, ViewChangeEvent};
@@ -63,11 +65,13 @@ const STORED_READ_MS: u64 = 30_000;
 /// The running parts that the API answers from.
 pub(crate) struct Backend {
     pub node: Node,
-    pub network: Network,
+    pub network: Links,
     pub archive: Arc<dyn Archive>,
     pub index: TransactionIndex,
     /// `None` if the application has no state to read.
     pub ledger: Option<LedgerReader>,
+    /// Those of a `custom` application.
+    pub queries: Option<Arc<dyn Queries>>,
     pub key: PublicKey,
     pub chain: Chain,
     pub application: ApplicationKind,
@@ -75,7 +79,9 @@ pub(crate) struct Backend {
     pub replay_window_ms: u64,
     pub lanes: Mutex<LaneStore>,
     pub participation: Participation,
-    pub upkeep: Upkeep,
+    /// `None` if the store is replaced.
+    pub upkeep: Option<Upkeep>,
+    pub store_dir: std::path::PathBuf,
     pub tokens: Vec<TokenGrant>,
     pub genesis_epoch: Box<EpochInfo>,
     pub genesis_addresses: std::collections::BTreeMap<PublicKey, String>,

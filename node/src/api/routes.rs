@@ -33,6 +33,8 @@ pub(super) fn all() -> Vec<Route> {
             .about("A page of a block's transactions, with their receipts."),
         get("/v1/kv/{*key}", "getKey", reads::key).about("A key of the ledger."),
         get("/v1/accounts/{id}", "getAccount", reads::account).about("An account of the ledger."),
+        get("/v1/app/{*path}", "queryApplication", super::application::query)
+            .about("The answer of a `custom` application."),
         get("/v1/catalog", "getCatalog", reads::catalog)
             .about("The lanes, the dataspaces and the routing policy."),
         get("/v1/names/{domain}", "getName", names::resolve)

@@ -59,7 +59,7 @@ pub fn run(home: &Home) -> Result<Findings> {
     })?;
     let state_height = match home.genesis.application {
         ApplicationKind::Ledger => check_ledger(home, &*archive)?,
-        ApplicationKind::Records => None,
+        ApplicationKind::Records | ApplicationKind::Custom => None,
     };
     Ok(Findings {
         first_height: checked.first_height,

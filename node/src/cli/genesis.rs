@@ -38,7 +38,7 @@ pub enum Command {
         /// A JSON file of lanes, dataspaces and routing policy [default: one lane].
         #[arg(long, value_name = "FILE")]
         lanes: Option<PathBuf>,
-        /// The state machine: `ledger` or `records`.
+        /// The state machine: `ledger`, `records`, or `custom` for a program of your own.
         #[arg(long, value_name = "NAME", default_value_t = ApplicationKind::Ledger)]
         application: ApplicationKind,
         /// The file to make. It is never overwritten.

@@ -1,16 +1,9 @@
-//! `quorate init` and `quorate keygen`, and the first lease of a home that `init` made.
-//!
-//! A lease is kept in the log, and a log belongs to a genesis, which can't exist before its
-//! validators' keys do. So `init` leaves a mark in the data folder, only ever beside a key that it
-//! has just made, and the first start trades that mark for the lease before it signs anything.
-//! A key that has lost its data has thus lost the mark too, and nothing makes another.
+//! `quorate init` and `quorate keygen`.
 
-use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use quorate_actors::log::Log;
+use anyhow::{Result, ensure};
 use quorate_actors::snapshot::TrustedBlock;
 use quorate_core::Digest;
 use serde_json::json;
@@ -18,14 +11,9 @@ use serde_json::json;
 use super::join::{Host, JoinArgs};
 use super::output::{Output, remark, shell_word};
 use crate::home::{
-    CONFIG_FILE, Config, DATA_DIR, GENESIS_FILE, Home, JoinPolicy, KEY_FILE, PUBLIC, SecretKey,
-    Trusted, read_text, sync_folder, write_new,
+    CONFIG_FILE, Config, DATA_DIR, GENESIS_FILE, JoinPolicy, KEY_FILE, MARK_FILE, PUBLIC,
+    SecretKey, Trusted, write_new,
 };
-use crate::storage::FileDisk;
-
-/// Holds the public key that has never signed.
-const MARK_FILE: &str = "never-signed";
-const MAX_MARK_BYTES: u64 = 1024;
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -140,35 +128,4 @@ fn init_joiner(
     }))?;
     remark(&format!("Start the node with `quorate run --home {}`.", shell_word(&home)));
     Ok(())
-}
-
-/// Gives a key that has never signed its first lease, and any other key nothing.
-pub fn take_first_lease(dir: &Path) -> Result<()> {
-    let data = dir.join(DATA_DIR);
-    let mark = data.join(MARK_FILE);
-    if !mark.exists() {
-        return Ok(());
-    }
-    let genesis = dir.join(GENESIS_FILE);
-    ensure!(genesis.exists(), "copy the chain's signed genesis to {} first", genesis.display());
-    let home = Home::load(dir)?;
-    let _lock = home.lock()?;
-    ensure!(
-        read_text(&mark, MAX_MARK_BYTES)?.trim() == home.key.public_key().to_string(),
-        "{} is not the key that `init` made here, so it gets no lease; put that key back, or \
-         remove {} to run without voting",
-        dir.join(KEY_FILE).display(),
-        mark.display()
-    );
-    // There is a log if an earlier start was cut short here.
-    if !home.log_dir().exists() {
-        Log::create_with(
-            FileDisk::open(home.log_dir())?,
-            home.genesis.hash(),
-            home.config.log_options(),
-        )?;
-    }
-    fs::remove_file(&mark)
-        .and_then(|()| sync_folder(&data))
-        .with_context(|| format!("can't remove {}", mark.display()))
 }

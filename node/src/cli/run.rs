@@ -6,9 +6,8 @@ use std::{io, process, thread};
 use anyhow::Result;
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::init::take_first_lease;
 use super::logging::{LogFormat, Logging};
-use crate::run::RunOptions;
+use crate::run::{NodeBuilder, RunOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
         });
     }
     let options = RunOptions { override_lost_lease: args.override_lost_lease };
-    let ended = take_first_lease(&args.home).and_then(|()| crate::run::run(&args.home, options));
+    let ended = NodeBuilder::new(args.home).options(options).run();
     ended.inspect_err(|error| {
         if logging.log_end(&format!("{error:#}")) {
             process::exit(1);

@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(..=MAX_OBSERVERS))]
     observers: usize,
-    /// The state machine: `ledger` or `records`.
+    /// The state machine: `ledger`, `records`, or `custom` for a program of your own.
     #[arg(long, value_name = "NAME", default_value_t = ApplicationKind::Ledger)]
     application: ApplicationKind,
     /// A JSON file of lanes, dataspaces and routing policy, which may name the funded accounts as

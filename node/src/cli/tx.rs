@@ -17,6 +17,7 @@ use super::{Nodes, batch_file, parse_public_key, parse_seconds, wrong_call};
 use crate::api::json::{Receipt, TransactionReply, TransactionStatus};
 pub(super) use crate::client::default_expiry_ms;
 use crate::client::{Client, DEFAULT_LIFETIME_MS};
+use crate::embed::sign_call;
 use crate::home::{ApplicationKind, SecretKey};
 
 #[derive(clap::Args)]
@@ -105,6 +106,11 @@ enum Command {
         /// The record.
         data: String,
     },
+    /// Sign a call, on a chain that runs a `custom` application.
+    Call {
+        /// The call, in the application's JSON.
+        json: String,
+    },
     /// Submit a transaction that --sign-only printed.
     Submit {
         /// Its `hex`.
@@ -116,6 +122,7 @@ enum Command {
 enum Draft {
     Ledger(Box<Signer>, Vec<Instruction>),
     Record(String),
+    Call(Box<Signer>, String),
 }
 
 pub async fn run(args: Args, output: Output) -> Result<()> {
@@ -128,6 +135,11 @@ impl Signing {
     pub fn key(&self) -> Result<SecretKey> {
         let missing = || wrong_call("name the signer's key file with --key FILE");
         SecretKey::read(self.key_file.as_deref().ok_or_else(missing)?)
+    }
+
+    fn signer(&self) -> Result<Box<Signer>> {
+        let signer = Signer::from_seed(self.key()?.seed());
+        Ok(Box::new(signer.expect("no key file has the all-zero seed")))
     }
 
     /// Refuses to sign for any chain but `chain`.
@@ -204,6 +216,9 @@ impl Signing {
                     &instructions,
                 )
             }
+            Draft::Call(signer, json) => {
+                sign_call(&signer, &chain, expiry_ms, rand::random(), &json)
+            }
             Draft::Record(data) => {
                 encode_record(&chain, expiry_ms, rand::random(), data.as_bytes())
             }
@@ -263,6 +278,10 @@ async fn make(command: &Command, args: &Signing, client: &Client) -> Result<Vec<
         Command::Record { .. } if args.key_file.is_some() => {
             return Err(wrong_call("records are not signed; leave out --key"));
         }
+        Command::Call { .. } if args.target.is_given() || args.fee.is_some() => {
+            return Err(wrong_call("a call has no --dataspace, --lane or --fee"));
+        }
+        Command::Call { json } => Draft::Call(args.signer()?, json.clone()),
         Command::Record { data } => Draft::Record(data.clone()),
         Command::Submit { .. }
             if args.key_file.is_some() || args.chain_id.is_some() || args.expires_in.is_some() =>
@@ -326,15 +345,14 @@ async fn terms(
 impl Draft {
     fn ledger(args: &Signing, instructions: Vec<Instruction>) -> Result<Self> {
         check_instructions(&instructions).map_err(wrong_call)?;
-        let key = args.key()?;
-        let signer = Signer::from_seed(key.seed()).expect("no key file has the all-zero seed");
-        Ok(Self::Ledger(Box::new(signer), instructions))
+        Ok(Self::Ledger(args.signer()?, instructions))
     }
 
     fn application(&self) -> ApplicationKind {
         match self {
             Self::Ledger(..) => ApplicationKind::Ledger,
             Self::Record(_) => ApplicationKind::Records,
+            Self::Call(..) => ApplicationKind::Custom,
         }
     }
 }

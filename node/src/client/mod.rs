@@ -20,6 +20,7 @@
 //! ```
 
 mod address;
+mod application;
 mod error;
 mod events;
 mod light;

@@ -34,6 +34,8 @@ pub enum ApplicationKind {
     Ledger,
     /// Opaque records, ordered and not interpreted.
     Records,
+    /// An application that comes with the program that embeds the node.
+    Custom,
 }
 
 impl ApplicationKind {
@@ -42,6 +44,7 @@ impl ApplicationKind {
         match self {
             Self::Ledger => "ledger",
             Self::Records => "records",
+            Self::Custom => "custom",
         }
     }
 }
@@ -56,8 +59,10 @@ impl FromStr for ApplicationKind {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let found = [Self::Ledger, Self::Records].into_iter().find(|kind| kind.name() == text);
-        found.ok_or("the application is `ledger` or `records`")
+        let found = [Self::Ledger, Self::Records, Self::Custom]
+            .into_iter()
+            .find(|kind| kind.name() == text);
+        found.ok_or("the application is `ledger`, `records` or `custom`")
     }
 }
 
@@ -383,7 +388,7 @@ impl Genesis {
 
     /// The state root of height 0. It builds that state in a temporary folder under `scratch`.
     pub fn state_root(&self, scratch: &Path) -> Result<Digest, Fatal> {
-        if self.application == ApplicationKind::Records {
+        if self.application != ApplicationKind::Ledger {
             return Ok(Digest::ZERO);
         }
         let folder = tempfile::TempDir::with_prefix_in("scratch-", scratch)

@@ -5,6 +5,7 @@ mod card;
 mod config;
 mod exposure;
 mod files;
+mod first_lease;
 mod genesis;
 pub(crate) mod json_file;
 mod key;
@@ -29,6 +30,7 @@ pub use config::{
 };
 pub use files::read_text;
 pub(crate) use files::{PUBLIC, copy_new, sync_folder, write_new};
+pub(crate) use first_lease::{MARK_FILE, take_first_lease};
 pub use genesis::{
     ApplicationKind, ChainLimits, Genesis, GenesisAccount, GenesisSignature, GenesisValidator,
     check_listed_keys,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use quorate_actors::replace::Switchboard;
 use quorate_actors::{Channel, Fatal, Inbound, Inbox};
 use quorate_core::PublicKey;
 use quorate_ledger::{LedgerReader, Visibility};
 
-use super::switchboard::Switchboard;
 use crate::api::Backend;
 use crate::home::GuestsConfig;
 
@@ -19,16 +19,19 @@ pub(super) fn admit<'a>(
 ) -> impl Future<Output = Fatal> + use<'a> {
     let guarded =
         backend.ledger.as_ref().filter(|_| config.max_links > 0 && !config.see_restricted);
-    if let Some(limits) = config.limits().filter(|_| !guarded.is_some_and(has_secrets)) {
+    let network = backend.network.for_guests();
+    if let Some(limits) = config.limits().filter(|_| !guarded.is_some_and(has_secrets))
+        && let Some(network) = network
+    {
         let inbox = backend.node.guest_inbox();
         switchboard.plug(Arc::new(Gate { inbox, guarded: guarded.cloned() }));
-        backend.network.admit_guests(limits, switchboard.clone());
+        network.admit_guests(limits, switchboard.clone());
     }
     async move {
-        if let Some(ledger) = guarded
+        if let Some((ledger, network)) = guarded.zip(network)
             && backend.node.tip().wait_for(|_| has_secrets(ledger)).await.is_ok()
         {
-            backend.network.turn_guests_away();
+            network.turn_guests_away();
             tracing::warn!(
                 "guests are turned away, since they could read this chain's restricted \
                  dataspaces; list them as [[peers]], or set guests.see_restricted"

@@ -1,14 +1,15 @@
-//! Runs one node as a process: its runtime, its signals, and how it ends.
+//! Runs one node inside a program, or as a process: its runtime, its signals, and how it ends.
 
+mod builder;
 mod drain;
 mod guests;
+mod links;
+mod parts;
 mod peers;
 mod reload;
-mod switchboard;
 mod upkeep;
 mod wiring;
 
-use std::path::Path;
 use std::time::Duration;
 use std::{panic, process, thread};
 
@@ -17,9 +18,11 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+pub use builder::{NodeBuilder, RunningNode};
+pub(crate) use links::Links;
 pub use wiring::BoundNode;
 
-use crate::home::{CONFIG_FILE, Home};
+use crate::home::CONFIG_FILE;
 
 /// The most threads for links and the API. Signatures and execution have threads of their own.
 const MAX_WORKERS: usize = 8;
@@ -34,10 +37,7 @@ pub struct RunOptions {
     pub override_lost_lease: bool,
 }
 
-/// Runs the node in `home` until SIGTERM or SIGINT, or until a part of it fails.
-///
-/// It takes over the process: a panic on any thread, or SIGINT during a stop, exits with 1.
-pub fn run(home: &Path, options: RunOptions) -> Result<()> {
+fn run_as_process(builder: NodeBuilder) -> Result<()> {
     exit_on_panic();
     allow_all_open_files();
     let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -52,9 +52,9 @@ pub fn run(home: &Path, options: RunOptions) -> Result<()> {
         // By default a write past `ulimit -f` kills the process without a word. Now it fails.
         let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         let hangup = signal(SignalKind::hangup())?;
-        let home = Home::load(home)?;
-        let (path, config) = (home.dir().join(CONFIG_FILE), home.config.clone());
-        let node = BoundNode::bind(home).await?;
+        let options = builder.options;
+        let node = builder.bind().await?;
+        let (path, config) = (node.home.dir().join(CONFIG_FILE), node.home.config.clone());
         tokio::spawn(reload::on_hangup(hangup, path, config, node.configured_peers()));
         node.run(options, stop).await
     });

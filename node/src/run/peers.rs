@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use quorate_actors::{Fatal, system_time_ms};
 use quorate_ledger::{Contact, Member, Roster, SeatView};
-use quorate_net::Peer;
 use tokio::sync::watch;
 
 use crate::api::Backend;
@@ -28,9 +27,7 @@ pub(super) fn follow<'a>(
         };
         let peers = home.peers_among(contacts.into_iter(), &configured.borrow());
         if linked.as_ref() != Some(&peers) {
-            let listed = linked.insert(peers).iter().cloned();
-            let listed = listed.map(|PeerConfig { key, address }| Peer { key, address });
-            backend.network.set_peers(listed.collect());
+            backend.network.set_peers(linked.insert(peers).clone());
         }
     };
     review(backend.ledger.as_ref().map(|ledger| ledger.roster()).as_deref(), Vec::new(), false);

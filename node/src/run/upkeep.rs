@@ -26,13 +26,14 @@ pub(super) async fn free_disk(backend: &Arc<Backend>) -> anyhow::Error {
 }
 
 fn step(backend: &Backend) -> Result<bool, Fatal> {
+    let Some(upkeep) = &backend.upkeep else { return Ok(false) };
     let Some(snapshot) = backend.node.snapshots().floor() else { return Ok(false) };
     // A start runs the blocks above the written state again, and the others have yet to read theirs.
     let state = backend.ledger.as_ref().map(LedgerReader::written_height);
     let readers =
         [backend.index.height(), backend.lanes_height(), backend.participation.records().height];
     let covered = readers.into_iter().chain(state).fold(snapshot, u64::min);
-    let freed = backend.upkeep.step(covered, &backend.catalog())?;
+    let freed = upkeep.step(covered, &backend.catalog())?;
     if freed {
         let (first, whole) = (backend.archive.first_summary(), backend.archive.first_height());
         tracing::debug!(first_height = first, first_whole_height = whole, "pruned");

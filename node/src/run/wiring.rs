@@ -14,32 +14,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quorate_actors::log::{Log, Retention};
-use quorate_actors::snapshot::{self, Shelf};
-use quorate_actors::{
-    Admission, Application, Fatal, Node, Parts, Placement, Recovered, system_time_ms,
-};
-use quorate_ledger::{Ledger, Records};
-use quorate_net::{NetConfig, Network, Peer, PeerLimits};
+use quorate_actors::replace::{ApplicationSeat, OpenStore, Replacements, Switchboard};
+use quorate_actors::{Admission, Fatal, Node, Parts, Placement, system_time_ms};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
-use super::RunOptions;
-use super::switchboard::Switchboard;
+use super::{Links, RunOptions, parts};
 use crate::api::{Backend, GenesisRoot, Server};
-use crate::backup::keep_earlier_blocks;
-use crate::home::{ApplicationKind, GENESIS_FILE, Home, HomeLock, PeerConfig};
-use crate::storage::{FileDisk, LaneStore, Participation, TransactionIndex, Upkeep};
+use crate::home::{ApplicationKind, Home, HomeLock, PeerConfig};
+use crate::storage::{LaneStore, Participation, TransactionIndex};
 
 /// The stored lanes take in new blocks this often, so that many small ones share each write.
 const LANE_PAUSE: Duration = Duration::from_millis(100);
 /// How often a node that starts again looks whether its old parts have been let go.
 const RELEASE_PAUSE: Duration = Duration::from_millis(10);
+/// How long a stop waits for that.
+const RELEASE_WAIT: Duration = Duration::from_secs(2);
 
 /// A node that holds its home and both of its ports, and has yet to open its data.
 pub struct BoundNode {
-    home: Arc<Home>,
-    network: Network,
+    pub(super) home: Arc<Home>,
+    parts: Replacements,
+    /// The actors, while they serve.
+    actors: watch::Sender<Option<Node>>,
+    network: Links,
     api: Server,
     configured: watch::Sender<Vec<PeerConfig>>,
     _lock: HomeLock,
@@ -48,20 +46,21 @@ pub struct BoundNode {
 impl BoundNode {
     /// Does all that can fail quickly. The API answers 503 until [`Self::run`] has started.
     pub async fn bind(home: Home) -> Result<Self> {
+        Self::bind_with(home, Replacements::default()).await
+    }
+
+    pub(super) async fn bind_with(home: Home, parts: Replacements) -> Result<Self> {
+        parts::check_application(&home, &parts)?;
         let lock = home.lock()?;
-        let peers = home.peers().into_iter();
-        let network = Network::bind(NetConfig {
-            listen: home.config.network.listen,
-            seed: home.key.seed(),
-            genesis: home.genesis.hash(),
-            peers: peers.map(|peer| Peer { key: peer.key, address: peer.address }).collect(),
-            limits: PeerLimits::default(),
-        })
-        .context("network.listen")?;
+        let network = Links::open(&home, &parts)?;
         let api = Server::bind(&home).await?;
-        network.serve_genesis(home.dir().join(GENESIS_FILE));
         let configured = watch::Sender::new(home.config.peers.clone());
-        Ok(Self { home: Arc::new(home), network, api, configured, _lock: lock })
+        let (home, actors) = (Arc::new(home), watch::Sender::default());
+        Ok(Self { home, parts, actors, network, api, configured, _lock: lock })
+    }
+
+    pub(super) fn actors(&self) -> watch::Receiver<Option<Node>> {
+        self.actors.subscribe()
     }
 
     /// The peers that are listed besides the validators. The node follows changes to them.
@@ -76,19 +75,20 @@ impl BoundNode {
 
     /// The UDP address for peers.
     pub fn peer_address(&self) -> SocketAddr {
-        self.network.local_address()
+        self.network.quic_address().unwrap_or(self.home.config.network.listen)
     }
 
     /// Runs until `stop` ends and then stops cleanly, or until a part fails.
     pub async fn run(mut self, options: RunOptions, stop: impl Future<Output = ()>) -> Result<()> {
         let mut stop = pin!(stop);
-        let switchboards = Default::default();
+        let for_guests = Arc::default();
         loop {
-            let (home, network) = (self.home.clone(), self.network.clone());
-            let opened = spawn_blocking(move || open(&home, network, options));
+            let (home, parts) = (self.home.clone(), self.parts.clone());
+            let network = self.network.clone();
+            let opened = spawn_blocking(move || open(&home, &parts, network, options));
             let (backend, admission) = opened.await.context("the start failed")??;
             let backend = Arc::new(backend);
-            let ending = self.serve(&backend, &switchboards, stop.as_mut()).await?;
+            let ending = self.serve(&backend, &for_guests, stop.as_mut()).await?;
             if ending == Ending::Stop {
                 self.api.stop().await;
                 super::drain::pending_transactions(&backend.node).await;
@@ -96,14 +96,13 @@ impl BoundNode {
                 self.network.close().await;
                 close(&backend, stopped).await?;
                 tracing::info!(height = backend.node.tip().borrow().height, "stopped");
+                // The program may go on to open the home again.
+                let _ = tokio::time::timeout(RELEASE_WAIT, release(backend, admission)).await;
                 return Ok(());
             }
             self.api.pause();
             close(&backend, backend.node.stop().await).await?;
-            // Requests and jobs that are still under way keep the state's folder locked.
-            drop(sole(backend).await);
-            let admission = sole(admission).await;
-            spawn_blocking(move || drop(admission)).await?;
+            release(backend, admission).await?;
         }
     }
 
@@ -111,21 +110,22 @@ impl BoundNode {
     async fn serve(
         &mut self,
         backend: &Arc<Backend>,
-        [switchboard, for_guests]: &[Arc<Switchboard>; 2],
+        for_guests: &Arc<Switchboard>,
         stop: impl Future<Output = ()>,
     ) -> Result<Ending> {
-        let Self { home, network, api, configured, .. } = self;
+        let peer_address = self.peer_address();
+        let Self { home, network, api, configured, actors, .. } = self;
         let (node, index) = (&backend.node, &backend.index);
         let follow_roster = super::peers::follow(home, backend, configured);
         let watch_guests = super::guests::admit(&home.config.guests, backend, for_guests);
-        switchboard.plug(node.inbox());
-        network.start(switchboard.clone());
+        network.deliver_to(node.inbox());
         api.serve(backend.clone());
+        actors.send_replace(Some(node.clone()));
         tracing::info!(
             chain = %home.genesis.chain_id,
             key = %home.key.public_key(),
             height = node.tip().borrow().height,
-            peer_address = %network.local_address(),
+            %peer_address,
             api = %api.url(),
             "started"
         );
@@ -145,6 +145,7 @@ impl BoundNode {
         };
         // Their inbox reads the state, and so keeps its folder locked.
         for_guests.unplug();
+        actors.send_replace(None);
         ending
     }
 }
@@ -166,6 +167,13 @@ async fn close(backend: &Arc<Backend>, stopped: Result<(), Fatal>) -> Result<()>
     Ok(spawn_blocking(move || backend.sync_lanes().and(backend.participation.save())).await??)
 }
 
+/// Closes the state. Requests and jobs that are still under way keep its folder locked.
+async fn release(backend: Arc<Backend>, admission: Arc<dyn Admission>) -> Result<()> {
+    drop(sole(backend).await);
+    let admission = sole(admission).await;
+    Ok(spawn_blocking(move || drop(admission)).await?)
+}
+
 /// Waits until no one else holds `shared`.
 async fn sole<T: ?Sized>(shared: Arc<T>) -> Arc<T> {
     while Arc::strong_count(&shared) > 1 {
@@ -178,43 +186,41 @@ async fn sole<T: ?Sized>(shared: Arc<T>) -> Arc<T> {
 /// stays open until the backend and the admission are both dropped.
 fn open(
     home: &Arc<Home>,
-    network: Network,
+    parts: &Replacements,
+    network: Links,
     options: RunOptions,
 ) -> Result<(Backend, Arc<dyn Admission>)> {
     let genesis = &home.genesis;
     let chain = genesis.chain();
-    let (mut log, recovered) =
-        Log::open_with(FileDisk::open(home.log_dir())?, chain.genesis, home.config.log_options())?;
-    let settings = home.config.snapshot_settings();
-    let snapshots = Shelf::open(FileDisk::open(home.snapshots_dir())?, chain.genesis, settings)?;
-    keep_earlier_blocks(home, &snapshots, log.archive().height())?;
-    let recovered = snapshot::rebase_log(&snapshots, &mut log, recovered, &genesis.limits)?;
-    let archive = log.archive();
+    let (OpenStore { storage, archive, recovered }, snapshots, upkeep) =
+        parts::open_store(home, parts)?;
     let index = TransactionIndex::open(home.index_dir(), archive.clone())?;
     let lanes = LaneStore::open(&home.data_dir(), archive.clone())?.into();
     let participation =
         Participation::open(&home.data_dir(), archive.clone(), genesis.epoch()?.into());
-    let keep_blocks = Some(home.config.storage.keep_blocks).filter(|blocks| *blocks > 0);
-    let retention = Retention::new(log.pruner(), keep_blocks, genesis.limits.max_lifetime_ms);
-    let engine = Engine { home, options, network: &network, log, recovered, snapshots };
-    let (node, admission, ledger) = match genesis.application {
-        ApplicationKind::Ledger => {
-            let folder = home.state_dir();
-            let ledger = snapshot::open_application(
-                &engine.snapshots,
-                &*archive,
-                || genesis.open_ledger(&folder),
-                |snapshot| Ledger::import(&folder, &chain, snapshot),
-            )?;
-            let (admission, reader) = (ledger.admission(), ledger.reader());
-            (engine.start(admission.clone(), ledger)?, admission, Some(reader))
-        }
-        ApplicationKind::Records => {
-            let records = Records::new(&chain.id);
-            let admission = records.admission();
-            (engine.start(admission.clone(), records)?, admission, None)
-        }
-    };
+    let folder = &home.state_dir();
+    let seat = ApplicationSeat { chain: &chain, folder, snapshots: &snapshots, archive: &*archive };
+    let (application, ledger) = parts::open_application(home, parts, seat)?;
+    let (admission, queries) = (application.admission.clone(), application.queries.clone());
+    let custom_root = application.genesis_root;
+    let node = application.start(Parts {
+        chain: chain.clone(),
+        genesis: genesis.epoch()?,
+        limits: genesis.limits,
+        settings: home.settings(),
+        keys: Arc::new(home.key.vote_keys(genesis.mode)),
+        application: (),
+        admission: admission.clone(),
+        storage,
+        archive: archive.clone(),
+        recovered,
+        snapshots,
+        transport: network.transport.clone(),
+        clock: Arc::new(system_time_ms),
+        placement: Placement::Threads,
+        override_lost_lease: options.override_lost_lease,
+        replacements: parts.clone(),
+    })?;
     let shared_home = home.clone();
     let backend = Backend {
         node,
@@ -222,55 +228,24 @@ fn open(
         archive,
         index,
         ledger,
+        queries,
         key: home.key.public_key(),
         application: genesis.application,
         replay_window_ms: genesis.limits.max_lifetime_ms,
         lanes,
         participation,
-        upkeep: Upkeep::new(home.log_dir(), retention),
+        store_dir: if upkeep.is_some() { home.log_dir() } else { home.data_dir() },
+        upkeep,
         tokens: home.config.tokens.clone(),
         genesis_epoch: Box::new(genesis.epoch()?),
         genesis_addresses: genesis.addresses(),
-        genesis_root: GenesisRoot::new(Box::new(move || {
-            shared_home.genesis.state_root(&shared_home.data_dir())
+        genesis_root: GenesisRoot::new(Box::new(move || match shared_home.genesis.application {
+            ApplicationKind::Custom => Ok(custom_root),
+            _ => shared_home.genesis.state_root(&shared_home.data_dir()),
         })),
         chain,
     };
     Ok((backend, admission))
-}
-
-/// All that the actors need besides an application.
-struct Engine<'a> {
-    home: &'a Home,
-    options: RunOptions,
-    network: &'a Network,
-    log: Log,
-    recovered: Recovered,
-    snapshots: Shelf,
-}
-
-impl Engine<'_> {
-    fn start(self, admission: Arc<dyn Admission>, application: impl Application) -> Result<Node> {
-        let Home { genesis, key, .. } = self.home;
-        let keys = key.vote_keys(genesis.mode);
-        Ok(Node::start(Parts {
-            chain: genesis.chain(),
-            genesis: genesis.epoch()?,
-            limits: genesis.limits,
-            settings: self.home.settings(),
-            keys: Arc::new(keys),
-            application,
-            admission,
-            archive: self.log.archive(),
-            storage: self.log,
-            recovered: self.recovered,
-            snapshots: self.snapshots,
-            transport: Arc::new(self.network.clone()),
-            clock: Arc::new(system_time_ms),
-            placement: Placement::Threads,
-            override_lost_lease: self.options.override_lost_lease,
-        })?)
-    }
 }
 
 /// Tells the index of new blocks, for as long as the actors live.

@@ -38,11 +38,6 @@ impl Upkeep {
         Self { folder, retention: retention.into() }
     }
 
-    /// The log's folder.
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     /// As [`Retention::step`]. It does nothing under a [`PruningHold`].
     pub fn step(&self, covered: Height, catalog: &Catalog) -> Result<bool, Fatal> {
         let folder = File::open(&self.folder).map_err(|cause| failed(&self.folder, cause))?;

@@ -18,7 +18,8 @@ pub fn operations() -> impl Iterator<Item = (reqwest::Method, &'static str, &'st
 
 fn fits(template: &str, path: &str) -> bool {
     let (wanted, given) = (template.split('/'), path.split('/'));
-    (wanted.clone().count() == given.clone().count() || template.ends_with("{key}"))
+    (wanted.clone().count() == given.clone().count()
+        || ["{key}", "{path}"].iter().any(|rest| template.ends_with(rest)))
         && wanted.zip(given).all(|(wanted, given)| wanted == given || wanted.starts_with('{'))
 }
 
@@ -43,8 +44,10 @@ fn conforms(schema: &Value, value: &Value) -> bool {
         schema["type"] == kind
             || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()))
     };
+    let is_only_a_description =
+        schema.as_object().is_some_and(|all| all.keys().eq(["description"]));
     match value {
-        _ if *schema == true => true,
+        _ if *schema == true || is_only_a_description => true,
         Value::Object(fields) => {
             let mut required = schema["required"].as_array().into_iter().flatten();
             let of =

@@ -7,6 +7,7 @@ mod broadcast;
 mod chain;
 mod conduct;
 mod description;
+mod embedding;
 mod fixture;
 mod lifecycle;
 mod pages;

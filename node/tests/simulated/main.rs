@@ -3,6 +3,7 @@
 mod aggregates;
 mod elections;
 mod evidence;
+mod examples;
 mod harness;
 mod limits;
 mod snapshots;

@@ -6,14 +6,22 @@ mod turmoil;
 use bytes::Bytes;
 
 use crate::plan::Plan;
-use crate::{Millis, Outcome, Tracing, World, simulate};
+use crate::{Millis, Outcome, Setup, Tracing, World, simulate};
 
 /// A lifetime that outlasts any run.
 const LASTING: Millis = 500_000;
+/// How long a healed network is watched when no progress is demanded of it.
+const AFTERMATH: Millis = 3000;
 
 /// Plays the run that `seed` stands for.
 pub fn run(seed: u64, tracing: Tracing) -> Outcome {
-    let plan = Plan::new(seed);
+    run_with(seed, tracing, |setup| setup)
+}
+
+/// As [`run`], on the setup that `adjust` makes of the seed's: with your own parts, say.
+pub fn run_with(seed: u64, tracing: Tracing, adjust: impl FnOnce(Setup) -> Setup) -> Outcome {
+    let mut plan = Plan::new(seed);
+    plan.setup = adjust(plan.setup);
     let description = format!("{plan:?}");
     if tracing == Tracing::Print {
         println!("{description}");
@@ -22,6 +30,9 @@ pub fn run(seed: u64, tracing: Tracing) -> Outcome {
         let mut script = Script { world, plan, offered: Vec::new() };
         script.turmoil().await?;
         script.heal().await?;
+        if script.plan.setup.parts_lie {
+            return script.world.run_for(AFTERMATH).await;
+        }
         script.demand_progress().await?;
         script.demand_rest().await
     });

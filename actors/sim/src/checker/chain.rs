@@ -1,7 +1,7 @@
 //! The one chain that all nodes must commit, apply and keep.
 
 use quorate_actors::{Archive, BlockSummary, Commit, ExecutedBlock};
-use quorate_core::{Block, Digest, Height, Phase};
+use quorate_core::{Block, Digest, Height, Phase, merkle_root};
 
 use super::signatures::EpochRecord;
 use super::{Checker, Verdict, demand};
@@ -51,6 +51,12 @@ impl Checker {
         );
         for block in blocks {
             self.decide(block.height(), block.block.value())?;
+            demand!(
+                merkle_root(ids(block)) == block.block.header.payload.root,
+                Agreement,
+                "{host} commits block {} with another's payload",
+                block.height()
+            );
             if block.height() > self.height() {
                 self.extend(block)?;
             }
@@ -68,9 +74,9 @@ impl Checker {
         demand!(header.time_ms >= parent.time_ms, Agreement, "time falls at height {height}");
         let transactions = ids(executed);
         for (id, transaction) in transactions.iter().zip(executed.payload.transactions()) {
-            let expiry_ms = match self.cast.program {
-                Some(_) => Some(transaction.expiry_ms),
-                None => Head::of(&transaction.bytes).map(|head| head.expiry_ms),
+            let expiry_ms = match self.runs_tally {
+                false => Some(transaction.expiry_ms),
+                true => Head::of(&transaction.bytes).map(|head| head.expiry_ms),
             };
             let lifetime = header.time_ms..=header.time_ms + self.max_lifetime_ms;
             demand!(
@@ -83,7 +89,7 @@ impl Checker {
             demand!(before.is_none(), Transactions, "{id:?} runs at {before:?} and at {height}");
             demand!(!self.expired.contains(id), Answers, "{id:?} runs after it was called expired");
         }
-        if self.cast.program.is_none() {
+        if self.runs_tally {
             self.check_lanes(executed)?;
         }
         if let Some(next) = &executed.next_validators {

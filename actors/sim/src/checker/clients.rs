@@ -17,7 +17,7 @@ impl Checker {
                         Ok(Accepted::Pending) => self.is_genuine(transaction),
                         Ok(Accepted::Committed) => self.ran.contains_key(&id),
                         Err(Rejection::BadSignature) => {
-                            self.cast.program.is_some() || !self.is_genuine(transaction)
+                            !self.runs_tally || !self.is_genuine(transaction)
                         }
                         Err(_) => true,
                     };

@@ -87,6 +87,7 @@ struct LogRecord {
 /// It is told only of honest nodes.
 pub struct Checker {
     cast: Arc<Cast>,
+    runs_tally: bool,
     max_lifetime_ms: u64,
     lane_capacities: Vec<u64>,
     /// Keys that the adversary can sign anything with.
@@ -108,6 +109,7 @@ impl Checker {
     pub fn new(setup: &Setup, cast: Arc<Cast>) -> Self {
         Self {
             cast,
+            runs_tally: setup.runs_tally(),
             max_lifetime_ms: setup.limits.max_lifetime_ms,
             lane_capacities: setup.lane_capacities.clone(),
             corrupt: setup.corrupt(),
@@ -121,9 +123,9 @@ impl Checker {
         }
     }
 
-    /// A program's transactions are all taken for genuine.
+    /// Another application's transactions are all taken for genuine.
     fn is_genuine(&self, transaction: &[u8]) -> bool {
-        self.cast.program.is_some() || is_genuine(transaction)
+        !self.runs_tally || is_genuine(transaction)
     }
 
     pub fn epochs_ended(&self) -> u64 {

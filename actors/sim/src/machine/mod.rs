@@ -12,13 +12,17 @@ use std::sync::{Arc, Mutex};
 use application::{State, Tally};
 pub use launch::Launch;
 use quorate_actors::log::{Log, LogOptions, MemoryDisk, Pruner};
-use quorate_actors::snapshot::{self, Shelf, Snapshot, SnapshotSettings};
+use quorate_actors::replace::{
+    ApplicationSeat, Installed, OpenStore, PeerAddress, Replacements, Switchboard,
+};
+use quorate_actors::snapshot::{self, Join, Shelf, Snapshot, SnapshotSettings};
 use quorate_actors::{Archive, Fatal, Inbox, Node, Tip};
 use quorate_core::{Digest, Height};
 use quorate_core_sim::dice::Dice;
 use quorate_core_sim::keys::NodeId;
 use taps::Drive;
 pub use taps::{StandIn, sign};
+use tempfile::TempDir;
 use threads::Scheduler;
 pub use threads::{Speed, Thread};
 use tokio::sync::watch;
@@ -38,6 +42,8 @@ const LOG: LogOptions = LogOptions { segment_bytes: 32 << 10 };
 pub struct Files {
     pub(crate) disk: MemoryDisk,
     pub(crate) snapshots: MemoryDisk,
+    /// For a replaced store.
+    pub(crate) store: MemoryDisk,
     state: Arc<Mutex<State>>,
 }
 
@@ -48,6 +54,7 @@ impl Files {
         Self {
             disk: MemoryDisk::new(),
             snapshots: MemoryDisk::new(),
+            store: MemoryDisk::new(),
             state: Arc::new(Mutex::new(state)),
         }
     }
@@ -65,6 +72,7 @@ impl Files {
         Self {
             disk: self.disk.deep_copy(),
             snapshots: self.snapshots.deep_copy(),
+            store: self.store.deep_copy(),
             state: Arc::new(Mutex::new(self.state())),
         }
     }
@@ -85,7 +93,9 @@ pub struct Running {
     /// Whether it starts again once it has stopped.
     pub restarts: bool,
     pub archive: Arc<dyn Archive>,
-    pub pruner: Pruner,
+    pub pruner: Option<Pruner>,
+    /// A replaced transport takes its closing for the end of the node.
+    _peers: watch::Sender<Vec<PeerAddress>>,
 }
 
 pub struct Machine {
@@ -102,6 +112,10 @@ pub struct Machine {
     pub excuse: Option<&'static str>,
     /// Why its node last failed.
     pub failure: Option<Fatal>,
+    /// Whether its blocks are in the stock log.
+    pub keeps_log: bool,
+    /// Real folders, for a replaced application.
+    scratch: Option<TempDir>,
 }
 
 impl Machine {
@@ -120,11 +134,56 @@ impl Machine {
             snapshot_settings: setup.snapshots,
             excuse: None,
             failure: None,
+            keeps_log: true,
+            scratch: None,
         }
     }
 
     pub fn is_living(&self, life: Life) -> bool {
         self.running.is_some() && life.number == self.lives
+    }
+
+    fn open_store(
+        &self,
+        setup: &Setup,
+        cast: &Cast,
+        parts: &Replacements,
+    ) -> Result<(OpenStore, Shelf, Option<Pruner>), Fatal> {
+        let (genesis, Files { disk, snapshots, store, .. }) = (cast.chain.genesis, &self.files);
+        let open_shelf = |settings| Shelf::open(snapshots.clone(), genesis, settings);
+        let mut stock = None;
+        let open_log = || {
+            let (mut log, recovered) = Log::open_with(disk.clone(), genesis, LOG)?;
+            let shelf = open_shelf(self.snapshot_settings)?;
+            let recovered = snapshot::rebase_log(&shelf, &mut log, recovered, &setup.limits)?;
+            stock = Some((shelf, log.pruner()));
+            Ok(OpenStore { archive: log.archive(), storage: Box::new(log), recovered })
+        };
+        let (store, keeps_log) =
+            parts.open_store(genesis, || Ok(Arc::new(store.clone())), open_log)?;
+        Ok(match stock.filter(|_| keeps_log) {
+            Some((shelf, pruner)) => (store, shelf, Some(pruner)),
+            None => {
+                let settings = SnapshotSettings { join: Join::Never, ..self.snapshot_settings };
+                (store, open_shelf(settings)?, None)
+            }
+        })
+    }
+
+    /// Each start gets an empty folder, since a killed node's state may still be locked.
+    fn open_application(
+        &mut self,
+        parts: &Replacements,
+        cast: &Cast,
+        snapshots: &Shelf,
+        archive: &dyn Archive,
+    ) -> Result<Option<Installed>, Fatal> {
+        if !parts.has_application() {
+            return Ok(None);
+        }
+        let scratch = self.scratch.get_or_insert_with(|| TempDir::new().expect("a folder is made"));
+        let folder = &scratch.path().join(self.lives.to_string());
+        parts.open_application(ApplicationSeat { chain: &cast.chain, folder, snapshots, archive })
     }
 
     /// Starts the node, and gives the promise and the height that its log held.
@@ -136,22 +195,33 @@ impl Machine {
         dice: Dice,
         reporter: Reporter,
     ) -> Result<(Promise, Height), Fatal> {
-        let (log, recovered, snapshots) = trace::logging_to(&reporter, || {
-            let (genesis, Files { disk, snapshots, .. }) = (cast.chain.genesis, &self.files);
-            let (mut log, recovered) = Log::open_with(disk.clone(), genesis, LOG)?;
-            let shelf = Shelf::open(snapshots.clone(), genesis, self.snapshot_settings)?;
-            let recovered = snapshot::rebase_log(&shelf, &mut log, recovered, &setup.limits)?;
-            Ok::<_, Fatal>((log, recovered, shelf))
-        })?;
-        let (archive, pruner) = (log.archive(), log.pruner());
+        let parts = setup.parts_of(self.key);
+        let (OpenStore { storage: log, archive, recovered }, snapshots, pruner) =
+            trace::logging_to(&reporter, || self.open_store(setup, cast, &parts))?;
+        self.keeps_log = pruner.is_some();
+        let switchboard = Arc::new(Switchboard::default());
+        let others = setup.keys_with(|_| true).filter(|node| *node != self.key);
+        let peers = others.map(|node| PeerAddress { key: cast.key(node), address: None });
+        let (peers, listed) = watch::channel(peers.collect());
+        // A transport that never opens the stock one hears nothing.
+        let mut inbox: Arc<dyn Inbox> = Arc::new(Switchboard::default());
+        let transport =
+            parts.open_transport(cast.key(self.key), switchboard.clone(), listed, |below| {
+                inbox = below;
+                Ok(Arc::new(reporter.clone()))
+            })?;
+        let installed = self.open_application(&parts, cast, &snapshots, &*archive)?;
         let promise = recovered.safety.as_deref().map(Promise::of).unwrap_or_default();
-        let (height, scheduler) = (log.archive().height(), Scheduler::new(self.speed, dice));
+        let (height, scheduler) = (archive.height(), Scheduler::new(self.speed, dice));
         let (panics, offset) = (self.storage_panics.clone(), self.clock_offset_ms.clone());
         let launch = Launch {
             setup,
             cast,
             node: self.key,
             drive: Drive { log, panics, scheduler: scheduler.clone(), reporter: reporter.clone() },
+            archive: archive.clone(),
+            transport,
+            replacements: parts,
             recovered,
             snapshots,
             clock: Arc::new(move || {
@@ -160,13 +230,14 @@ impl Machine {
             }),
             override_lost_lease: self.override_lost_lease,
         };
-        let node = match &cast.program {
-            Some(program) => {
-                let node = program.start(self.key, launch)?;
-                actix::spawn(report_tips(node.tip(), reporter.clone()));
-                node
+        let node = match (installed, &cast.program) {
+            (Some(installed), _) => {
+                with_tips_reported(launch.start_installed(installed)?, &reporter)
             }
-            None => {
+            (None, Some(program)) => {
+                with_tips_reported(program.start(self.key, launch)?, &reporter)
+            }
+            (None, None) => {
                 let open = || {
                     Ok(Tally {
                         node: self.key,
@@ -192,8 +263,10 @@ impl Machine {
             }
             watcher.send(Report::Failed(watched.failure().await));
         });
+        switchboard.plug(node.inbox());
         self.running = Some(Running {
-            inbox: node.inbox(),
+            inbox,
+            _peers: peers,
             node,
             scheduler,
             reporter,
@@ -206,7 +279,12 @@ impl Machine {
     }
 }
 
-/// A program's application does not report to the checker, so its node's tip does.
+/// Another application does not report to the checker, so its node's tip does.
+fn with_tips_reported(node: Node, reporter: &Reporter) -> Node {
+    actix::spawn(report_tips(node.tip(), reporter.clone()));
+    node
+}
+
 async fn report_tips(mut tip: watch::Receiver<Tip>, reporter: Reporter) {
     while tip.changed().await.is_ok() {
         let Tip { height, state_root, .. } = *tip.borrow();

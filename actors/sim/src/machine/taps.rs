@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use quorate_actors::log::Log;
 use quorate_actors::{
     Channel, Commit, ExecutedBlock, Fatal, Keyring, Keys, Safety, Storage, Transport, Validator,
     VoteSignature, to_bytes,
@@ -109,7 +108,7 @@ impl Promise {
 }
 
 pub struct Drive {
-    pub log: Log,
+    pub log: Box<dyn Storage>,
     pub panics: Arc<AtomicBool>,
     pub scheduler: Scheduler,
     pub reporter: Reporter,
@@ -134,6 +133,6 @@ impl Storage for Drive {
     }
 
     fn sync_delay(&mut self) -> Duration {
-        Duration::from_millis(self.scheduler.speed().sync)
+        Duration::from_millis(self.scheduler.speed().sync).max(self.log.sync_delay())
     }
 }

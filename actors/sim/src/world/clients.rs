@@ -17,11 +17,14 @@ impl World {
         DAWN_MS + self.now()
     }
 
-    /// A new, signed transaction that expires after `lifetime`.
+    /// A new, signed transaction that expires after `lifetime`. A workload ignores the rest.
     pub fn transaction(&mut self, action: Action, lifetime: Millis, padding: usize) -> Bytes {
         self.serials += 1;
-        Head { serial: self.serials, expiry_ms: self.time_of_day_ms() + lifetime, action }
-            .sign(padding)
+        let (serial, expiry_ms) = (self.serials, self.time_of_day_ms() + lifetime);
+        match self.setup.workload {
+            Some(workload) => workload(&self.cast.chain, serial, expiry_ms),
+            None => Head { serial, expiry_ms, action }.sign(padding),
+        }
     }
 
     /// The node on `host`, which must be running.
@@ -117,9 +120,15 @@ impl World {
         &self.seen[host].warnings
     }
 
-    /// Checks that the machine's disk holds every block that was ever acknowledged.
+    /// Checks that the machine's disk holds every block that was ever acknowledged. A replaced
+    /// store is read through its node, which must be running.
     pub fn audit(&mut self, host: HostId) -> Verdict {
-        match self.machines[host].files.archive(self.cast.chain.genesis) {
+        let machine = &self.machines[host];
+        let archive = match &machine.running {
+            Some(running) if !machine.keeps_log => Ok(running.archive.clone()),
+            _ => machine.files.archive(self.cast.chain.genesis),
+        };
+        match archive {
             Ok(archive) => self.checker.audit(host, &*archive),
             Err(cause) => self.failed(host, cause),
         }

@@ -66,7 +66,7 @@ impl World {
         ] {
             self.count(what, amount);
         }
-        let provoked = !self.checker.corrupt.is_empty();
+        let provoked = !self.checker.corrupt.is_empty() || self.setup.parts_lie;
         demand!(refused == 0 || provoked, Health, "{host} refused {refused} honest frames");
         Ok(())
     }
@@ -89,9 +89,10 @@ impl World {
         self.note(format_args!("node {host} loses power"));
         self.count("losses of power", 1);
         self.end(host, SILENCE);
-        let (Files { disk, snapshots, .. }, seed) = (&self.machines[host].files, self.dice.bits());
-        disk.crash(seed as u64);
-        snapshots.crash(seed as u64);
+        let (files, seed) = (&self.machines[host].files, self.dice.bits());
+        for disk in [&files.disk, &files.snapshots, &files.store] {
+            disk.crash(seed as u64);
+        }
     }
 
     /// Asks the node to stop cleanly, which takes it a while.
@@ -148,9 +149,10 @@ impl World {
         self.machines[host].failure.as_ref().map(|cause| cause.0.as_str())
     }
 
-    /// The machine's disk, to fill or to break.
+    /// The disk of the machine's store, to fill or to break.
     pub fn disk(&self, host: HostId) -> &MemoryDisk {
-        &self.machines[host].files.disk
+        let machine = &self.machines[host];
+        if machine.keeps_log { &machine.files.disk } else { &machine.files.store }
     }
 
     /// Makes the storage panic at its next sync.

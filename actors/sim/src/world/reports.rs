@@ -97,14 +97,16 @@ impl World {
         self.note(format_args!("node {host} ends: {cause}"));
         let machine = &mut self.machines[host];
         let excused = machine.excuse.is_some_and(|excuse| cause.0.contains(excuse));
-        demand!(excused, Health, "the node on {host} fails: {cause}");
+        demand!(excused || self.setup.parts_lie, Health, "the node on {host} fails: {cause}");
         machine.failure = Some(cause);
         self.count("nodes ended by a disk error", 1);
         Ok(())
     }
 
     fn answered(&mut self, host: HostId, life: u64, answer: Answer) -> Verdict {
-        if self.is_honest(host) {
+        let may_be_false =
+            self.setup.parts_lie && !matches!(answer, Answer::Status(_) | Answer::Tip(..));
+        if self.is_honest(host) && !may_be_false {
             self.checker.answered(host, &answer)?;
         }
         match answer {

@@ -44,10 +44,11 @@ impl World {
     fn free_disk_up_to(&mut self, host: HostId, lanes: &[LaneId], limit: Height) -> Verdict {
         let Some(running) = &self.machines[host].running else { return Ok(()) };
         let Some(floor) = running.node.snapshots().floor() else { return Ok(()) };
+        let Some(pruner) = running.pruner.clone() else { return Ok(()) };
         let floor = floor.min(limit);
         let (archive, window_ms) = (running.archive.clone(), self.setup.limits.max_lifetime_ms);
         let before = (archive.first_summary(), archive.first_height());
-        let mut retention = Retention::new(running.pruner.clone(), Some(1), window_ms);
+        let mut retention = Retention::new(pruner, Some(1), window_ms);
         let mut steps = std::iter::repeat_with(|| retention.step(floor, lanes, u64::MAX));
         let last = steps.find(|step| *step != Ok(true));
         self.count("blocks pruned", archive.first_summary() - before.0);

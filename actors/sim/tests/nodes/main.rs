@@ -11,6 +11,7 @@ mod lost_disks;
 mod membership;
 mod observers;
 mod pace;
+mod parts;
 mod random;
 mod snapshots;
 mod sync;

@@ -111,6 +111,7 @@ impl Member {
             clock: Arc::new(move || START_MS + started.elapsed().as_millis() as u64),
             placement: Placement::CurrentThread,
             override_lost_lease: false,
+            replacements: Default::default(),
         });
         let node = node.unwrap();
         for peer in VALIDATORS.into_iter().filter(|peer| *peer != id) {

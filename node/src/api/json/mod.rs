@@ -1,5 +1,6 @@
 //! The API's requests and replies, for the server and for clients.
 
+mod application;
 pub mod batch;
 mod block;
 mod conduct;
@@ -20,6 +21,7 @@ mod transaction;
 mod validators;
 pub mod vote_signature;
 
+pub use application::{AppQuery, AppReply};
 pub use block::{
     Aggregate, BlockEvent, BlockHeader, BlockOutcome, BlockReply, CommitCertificate, EventsQuery,
     ValidatorKeys, ViewChangeEvent, Vote,

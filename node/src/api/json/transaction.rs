@@ -98,6 +98,9 @@ impl Receipt {
     pub fn of(receipt: &[u8]) -> Self {
         let failed =
             Self { fee: LedgerReceipt::fee(receipt), hex: receipt.to_vec(), ..Self::default() };
+        if let Some(outcome) = crate::embed::receipt::read(receipt) {
+            return Self { success: outcome.is_ok(), error: outcome.err(), ..failed };
+        }
         match LedgerReceipt::decode(receipt) {
             Ok(LedgerReceipt::Succeeded { versions }) => Self { success: true, versions, ..failed },
             Ok(LedgerReceipt::Settled { versions, settlements }) => {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use quorate_actors::{Channel, Inbound, Inbox};
 use quorate_core::PublicKey;
+
+use crate::{Channel, Inbound, Inbox};
 
 /// An inbox that passes everything on to the latest one that was plugged in.
 #[derive(Default)]
-pub(super) struct Switchboard(RwLock<Lines>);
+pub struct Switchboard(RwLock<Lines>);
 
 #[derive(Default)]
 struct Lines {
