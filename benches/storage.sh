@@ -20,7 +20,8 @@ cd "$dir"
 now_ms() { echo $((${EPOCHREALTIME/./} / 1000)); }
 # Runs a command quietly, and leaves the milliseconds that it took in $took.
 timed() {
-    local began=$(now_ms)
+    local began
+    began=$(now_ms)
     "$@" >last.log 2>&1 || { cat last.log node.log >&2; exit 1; }
     took=$(($(now_ms) - began))
 }
