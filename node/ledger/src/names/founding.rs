@@ -14,7 +14,7 @@ use quorate_core::{Digest, Domain, PublicKey};
 use quorate_state::{Draft, KeyHash, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::records::{COUNTS_KEY, Claim, Records};
+use super::records::{COUNTS_KEY, Claim, Kept, Records};
 use super::{
     ClaimDetails, DomainName, ELECTORATE_KEY, Electorate, ListedClaim, Listing, MAX_CLAIMS,
     MAX_VOTERS, MAX_VOTES, NameCounts, NameLimit, NamePolicy, NameVote, encode,
@@ -206,11 +206,11 @@ impl Packed {
     }
 
     fn entries(&self) -> impl Iterator<Item = (KeyHash, Value)> {
-        // For each entry, its domain's offset and, for the details of a claim, which one.
-        let mut sources = Vec::with_capacity((self.counts.domains + self.counts.claims) as usize);
+        // For each entry, its domain's offset and, for the details of a long claim, which one.
+        let mut sources = Vec::with_capacity(self.counts.domains as usize);
         for (offset, Listing { domain, claims, .. }) in self.listings() {
             sources.push((KeyHash::of(&Records::state_key(&domain)), offset, None));
-            for (position, claim) in (0u16..).zip(&claims) {
+            for (position, claim) in (0u16..).zip(&claims).filter(|(_, it)| Kept::of(&it.details).is_apart()) {
                 let key = ClaimDetails::state_key(&domain, &claim.claimant);
                 sources.push((KeyHash::of(&key), offset, Some(position)));
             }
@@ -232,7 +232,7 @@ fn records_of(Listing { domain, claims, votes }: Listing) -> Records {
         claimant,
         height: 0,
         timestamp,
-        details: details.digest(),
+        details: Kept::of(&details),
     });
     Records { domain, claims: claims.collect(), votes }
 }

@@ -7,7 +7,7 @@ use quorate_state::{Proof, ProofError, Reader, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::records::{COUNTS_KEY, Claim, Records};
+use super::records::{COUNTS_KEY, Claim, Kept, Records};
 use super::{
     ClaimDetails, DomainName, ELECTORATE_KEY, Electorate, ListedClaim, Listing, NameCounts,
     Resolution, decode,
@@ -77,7 +77,7 @@ impl NamesReader<'_> {
         self.read(|view| Ok(decode(view.read(COUNTS_KEY, false)?.value)?))
     }
 
-    /// Resolves `domain`. It reads two values, and one more for each claim.
+    /// Resolves `domain`. It reads two values, and one more for each long claim.
     pub fn resolve(&self, domain: &DomainName, with_proof: bool) -> Result<NameReading, Fatal> {
         self.read(|view| {
             let stored = view.read(&Records::state_key(domain), with_proof)?;
@@ -117,6 +117,9 @@ impl NamesReader<'_> {
 
 fn details(view: &View, records: &Records) -> Result<Vec<ClaimDetails>, Unreadable> {
     let read = |claim: &Claim| {
+        if let Kept::Inline(details) = &claim.details {
+            return Ok(details.clone());
+        }
         let key = ClaimDetails::state_key(&records.domain, &claim.claimant);
         let stored = view.read(&key, false)?.value.ok_or(CodecError::Truncated)?;
         Ok(decode(Some(stored))?)
@@ -150,7 +153,7 @@ pub fn verify_name(
     let electorate: Electorate = decode(proved(&proof.voters, ELECTORATE_KEY)?)?;
     let details_of = |claim: &Claim| {
         let shown = answer.claims.iter().find(|shown| shown.claimant == claim.claimant)?;
-        (shown.details.digest() == claim.details).then(|| shown.details.clone())
+        (Kept::of(&shown.details) == claim.details).then(|| shown.details.clone())
     };
     let details: Option<Vec<_>> = records.claims.iter().map(details_of).collect();
     let resolution = details.map(|details| records.resolve(details, &electorate));

@@ -1,7 +1,7 @@
 //! One domain's claims and votes, and what the events do to them.
 //!
-//! They are one value in the state, so one proof shows that none is left out. What a claim says
-//! lies apart, named by its hash, so that an event never copies its rivals' bytes.
+//! They are one value in the state, so one proof shows that none is left out. What a long claim
+//! says lies apart, named by its hash, so that an event copies few of its rivals' bytes.
 
 use bincode::{Decode, Encode};
 use quorate_actors::to_bytes;
@@ -25,6 +25,8 @@ pub const MAX_VOTES: usize = OPEN_VOTES + MAX_VOTERS;
 pub(super) const COUNTS_KEY: &[u8] = b"counts";
 const RECORDS_TAG: u8 = b'n';
 const DETAILS_TAG: u8 = b'd';
+/// Room for a connection key with no clients, so that most domains take one read.
+const INLINE_BYTES: usize = 128;
 
 /// Why an event was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, thiserror::Error)]
@@ -78,14 +80,34 @@ impl NameCounts {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+/// Where a claim's details are.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub(super) enum Kept {
+    Inline(ClaimDetails),
+    /// Under a key of their own, in a value with this hash.
+    Apart(Digest),
+}
+
+impl Kept {
+    pub fn of(details: &ClaimDetails) -> Self {
+        match to_bytes(details) {
+            bytes if bytes.len() <= INLINE_BYTES => Self::Inline(details.clone()),
+            bytes => Self::Apart(Digest::of(&bytes)),
+        }
+    }
+
+    pub fn is_apart(&self) -> bool {
+        matches!(self, Self::Apart(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub(super) struct Claim {
     pub claimant: PublicKey,
     /// The block of its first upsert; 0 if it was imported.
     pub height: Height,
     pub timestamp: u64,
-    /// The hash of its [`ClaimDetails`].
-    pub details: Digest,
+    pub details: Kept,
 }
 
 impl Claim {
@@ -99,10 +121,6 @@ impl Claim {
 impl ClaimDetails {
     pub(super) fn state_key(domain: &DomainName, claimant: &PublicKey) -> Vec<u8> {
         [&[DETAILS_TAG][..], &claimant.0, domain.as_str().as_bytes()].concat()
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        Digest::of(&to_bytes(self))
     }
 }
 
@@ -142,6 +160,11 @@ impl Records {
 
     pub fn find_claim(&self, claimant: &PublicKey) -> Result<usize, usize> {
         self.claims.binary_search_by_key(claimant, |claim| claim.claimant)
+    }
+
+    /// Whether `claimant` has a claim whose details lie apart.
+    pub fn has_apart(&self, claimant: &PublicKey) -> bool {
+        self.find_claim(claimant).is_ok_and(|position| self.claims[position].details.is_apart())
     }
 
     fn find_vote(&self, voter: &PublicKey) -> Result<usize, usize> {

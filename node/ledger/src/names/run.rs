@@ -3,7 +3,7 @@
 use quorate_core::{Header, PublicKey};
 use quorate_state::{Draft, KeyHash};
 
-use super::records::{COUNTS_KEY, Claim, Records};
+use super::records::{COUNTS_KEY, Claim, Kept, Records};
 use super::{
     ClaimDetails, ELECTORATE_KEY, Electorate, NameCounts, NameEvent, NameVote, decode, encode,
 };
@@ -26,15 +26,20 @@ pub(crate) fn apply(draft: &mut Draft<'_>, header: &Header, event: &NameEvent) -
     let done = match *event {
         NameEvent::ClaimUpsert { claimant, ref hash, ssl, ref clients, .. } => {
             let details = ClaimDetails { hash: hash.clone(), ssl, clients: clients.clone() };
-            let claim = Claim { claimant, height, timestamp, details: details.digest() };
+            let claim = Claim { claimant, height, timestamp, details: Kept::of(&details) };
+            let (is_apart, was_apart) = (claim.details.is_apart(), records.has_apart(&claimant));
             records.upsert_claim(claim, &electorate(draft)?).map(|displaced| {
                 displaced.iter().for_each(|claimant| draft.set(details_key(claimant), None));
-                draft.set(details_key(&claimant), encode(&details));
+                if is_apart || was_apart {
+                    draft.set(details_key(&claimant), encode(&details).filter(|_| is_apart));
+                }
             })
         }
         NameEvent::ClaimRemove { claimant, .. } => {
+            if records.has_apart(&claimant) {
+                draft.set(details_key(&claimant), None);
+            }
             records.remove_claim(&claimant);
-            draft.set(details_key(&claimant), None);
             Ok(())
         }
         NameEvent::VoteUpsert { claimant, voter, .. } => {

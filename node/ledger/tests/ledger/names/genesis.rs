@@ -5,7 +5,7 @@ use quorate_ledger::{ImportedNames, Listing, NameStatus};
 use super::*;
 
 fn listing(name: &str) -> Listing {
-    let claim = |who, timestamp: u64| json!({"claimant": key(who), "timestamp": timestamp, "hash": name, "ssl": true, "clients": [{"port": 80}]});
+    let claim = |who, timestamp: u64| json!({"claimant": key(who), "timestamp": timestamp, "hash": name.repeat(usize::from(who)), "ssl": true, "clients": [{"port": 80}]});
     let vote = json!({"voter": key(1), "claimant": key(10), "timestamp": 5});
     parse(json!({"domain": name, "claims": [claim(10, u64::MAX), claim(20, 7)], "votes": [vote]}))
 }

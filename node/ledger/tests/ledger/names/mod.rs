@@ -46,8 +46,9 @@ fn ballot(kind: &str, domain: &str, voter: Who, claimant: Who) -> NameEvent {
     parse(json!({"type": kind, "domain": domain, "claimant": key(claimant), "voter": key(voter)}))
 }
 
+/// Every fourth member's is too long to lie in the domain's records.
 fn claim(who: Who) -> NameEvent {
-    claim_on(DOMAIN, who, "hs://first")
+    claim_on(DOMAIN, who, &"h".repeat(if who.is_multiple_of(4) { 200 } else { 70 }))
 }
 
 fn vote(voter: Who, claimant: Who) -> NameEvent {

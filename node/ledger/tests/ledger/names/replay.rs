@@ -91,7 +91,7 @@ fn random_event(dice: &mut ChaCha8Rng) -> NameEvent {
     let name = DOMAINS[dice.random_range(0..DOMAINS.len())];
     let (member, claimant) = (dice.random_range(0..MEMBERS), dice.random_range(0..3));
     match dice.random_range(0..10) {
-        0..2 => claim_on(name, claimant, &format!("hs://{}", dice.random_range(0..100))),
+        0..2 => claim_on(name, claimant, &"h".repeat(dice.random_range(90..130))),
         2 => unclaim_on(name, claimant),
         3..8 => ballot("vote_upsert", name, member, claimant),
         _ => ballot("vote_remove", name, member, claimant),

@@ -92,6 +92,8 @@ fn what_is_removed_or_fails_leaves_no_trace() {
     let empty = bench.root();
     bench.block([claim(LOW), vote(1, LOW), vote(2, HIGH), claim_on("other", LOW, "x")]);
     assert_eq!(bench.counts(), (2, 2, 2));
+    bench.block([claim(40), claim_on(DOMAIN, 40, "short"), unclaim_on(DOMAIN, 40)]);
+    bench.block([claim_on(DOMAIN, 44, "short"), claim(44), unclaim_on(DOMAIN, 44)]);
     bench.block([unclaim_on(DOMAIN, LOW), unvote(2, HIGH), unclaim_on("other", LOW)]);
     bench.block([unclaim_on(DOMAIN, LOW), unvote(2, HIGH)]);
     assert_eq!(bench.commit(&[together(&[claim(1_000)])]), [Some(Failure::UnknownSigner)]);
@@ -186,12 +188,13 @@ fn a_proof_holds_for_the_true_answer_alone() {
     check(&true_one.proof, &true_one.resolution).unwrap();
     check(&stale.proof, &stale.resolution).unwrap_err();
     check(&absent.proof, &Resolution { domain: domain(DOMAIN), ..absent.resolution }).unwrap_err();
-    let lies: [fn(&mut Resolution); 8] = [
+    let lies: [fn(&mut Resolution); 9] = [
         |answer| answer.owner = Some(key(HIGH)),
         |answer| answer.status = Provisional,
         |answer| answer.claims.truncate(1),
         |answer| answer.votes.truncate(1),
         |answer| answer.claims[0].details.ssl = true,
+        |answer| answer.claims[1].details.ssl = true,
         |answer| answer.hash = Some("hs://false".into()),
         |answer| answer.quorum.voters = 3,
         |answer| answer.policy.min_votes = 1,
