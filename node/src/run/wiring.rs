@@ -222,6 +222,8 @@ fn open(
         replacements: parts.clone(),
     })?;
     let shared_home = home.clone();
+    // Building a genesis of many names again takes long.
+    let first_tip = ledger.as_ref().map(|ledger| ledger.tip()).filter(|tip| tip.height == 0);
     let backend = Backend {
         node,
         network,
@@ -241,7 +243,10 @@ fn open(
         genesis_addresses: genesis.addresses(),
         genesis_root: GenesisRoot::new(Box::new(move || match shared_home.genesis.application {
             ApplicationKind::Custom => Ok(custom_root),
-            _ => shared_home.genesis.state_root(&shared_home.data_dir()),
+            _ => match first_tip {
+                Some(tip) => Ok(tip.state_root),
+                None => shared_home.genesis.state_root(&shared_home.data_dir()),
+            },
         })),
         chain,
     };

@@ -210,7 +210,9 @@ impl Packed {
         let mut sources = Vec::with_capacity(self.counts.domains as usize);
         for (offset, Listing { domain, claims, .. }) in self.listings() {
             sources.push((KeyHash::of(&Records::state_key(&domain)), offset, None));
-            for (position, claim) in (0u16..).zip(&claims).filter(|(_, it)| Kept::of(&it.details).is_apart()) {
+            for (position, claim) in
+                (0u16..).zip(&claims).filter(|(_, it)| Kept::of(&it.details).is_apart())
+            {
                 let key = ClaimDetails::state_key(&domain, &claim.claimant);
                 sources.push((KeyHash::of(&key), offset, Some(position)));
             }
