@@ -3,7 +3,7 @@
 //! With `quorate devnet` running:
 //! `cargo run --example client -- 127.0.0.1:7401 devnet/node0/genesis.json devnet/accounts/dev0.key`
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use quorate::api::json::ReadQuery;
 use quorate::client::{Client, Event, Instruction, Lookup, Trust};
 use quorate::home::{Genesis, SecretKey};
@@ -12,7 +12,7 @@ use quorate::home::{Genesis, SecretKey};
 async fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [node, genesis, key] = &arguments[..] else { bail!("usage: client URL GENESIS KEY") };
-    let client = Client::new([node.parse().map_err(Error::msg)?])?;
+    let client = Client::new([node.parse()?])?;
     let trust = Trust::new(Genesis::read(genesis.as_ref())?)?;
     let key = SecretKey::read(key.as_ref())?;
 

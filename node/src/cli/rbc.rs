@@ -24,8 +24,8 @@ pub fn run(command: Command, output: Output) -> Result<()> {
         Command::Status { nodes } => {
             output.print(&block_on(async { Ok(nodes.client()?.rbc().await?) })?)
         }
-        Command::Sessions { nodes } => {
-            output.print(&block_on(async { Ok(nodes.client()?.rbc_sessions().await?) })?)
-        }
+        Command::Sessions { nodes } => output.print(&block_on(async {
+            Ok(nodes.client()?.rbc_sessions(Default::default()).await?)
+        })?),
     }
 }

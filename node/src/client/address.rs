@@ -34,18 +34,23 @@ impl NodeUrl {
     }
 }
 
-impl FromStr for NodeUrl {
-    type Err = String;
+/// Text that is not a [`NodeUrl`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}; a node's URL has the form http://HOST:PORT or https://HOST:PORT")]
+pub struct BadNodeUrl(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for NodeUrl {
+    type Err = BadNodeUrl;
+
+    fn from_str(text: &str) -> Result<Self, BadNodeUrl> {
         let scheme = if text.contains("://") { "" } else { "http://" };
-        let form = "a node's URL has the form http://HOST:PORT or https://HOST:PORT";
-        let url = Url::parse(&format!("{scheme}{text}")).map_err(|why| format!("{why}; {form}"))?;
+        let url =
+            Url::parse(&format!("{scheme}{text}")).map_err(|why| BadNodeUrl(why.to_string()))?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err(format!("only HTTP and HTTPS are supported; {form}"));
+            return Err(BadNodeUrl("only HTTP and HTTPS are supported".into()));
         }
         if url.query().is_some() || url.fragment().is_some() {
-            return Err(form.to_owned());
+            return Err(BadNodeUrl("it has a query or a fragment".into()));
         }
         Ok(Self(url))
     }

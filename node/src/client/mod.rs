@@ -9,7 +9,7 @@
 //! # use quorate::client::{Client, Instruction, Trust};
 //! # use quorate::home::{Genesis, SecretKey};
 //! # async fn run(key: SecretKey, genesis: Genesis) -> anyhow::Result<()> {
-//! let client = Client::new(["127.0.0.1:7401".parse().map_err(anyhow::Error::msg)?])?;
+//! let client = Client::new(["127.0.0.1:7401".parse()?])?;
 //! let put = Instruction::Put { key: "door".into(), value: b"open".into(), if_version: None };
 //! let reply = client.execute(&key, &[put]).await?;
 //!
@@ -43,7 +43,7 @@ use reqwest::{Method, RequestBuilder, Response, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use address::NodeUrl;
+pub use address::{BadNodeUrl, NodeUrl};
 pub use error::ClientError;
 pub use events::{Event, Events};
 pub(crate) use lineage::{Lineage, block_proof};
@@ -57,9 +57,10 @@ pub use tls::{Authorities, plain_http};
 pub use trust::Trust;
 
 use crate::api::json::{
-    AccountReply, BlockReply, CatalogReply, CollectorsReply, ConsensusReply, EpochChange,
-    HealthReply, KvReply, LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery,
-    OffencesReply, ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply, ReadQuery,
+    AccountReply, ActivityReply, BlockReply, BlockTransactionsReply, BlocksQuery, BlocksReply,
+    CatalogReply, CollectorsReply, ConsensusReply, EpochChange, HealthReply, KvReply,
+    LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery, OffencesReply, PageQuery,
+    ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply, ReadQuery,
     ReadmissionReply, RelayEnvelope, StatusReply, TransactionReply, ValidatorsReply,
 };
 use crate::home::Token;
@@ -132,6 +133,11 @@ impl Client {
         self.get("/v1/consensus/status", &()).await
     }
 
+    /// `GET /v1/consensus/activity`.
+    pub async fn activity(&self) -> Result<ActivityReply> {
+        self.get("/v1/consensus/activity", &()).await
+    }
+
     /// `GET /v1/diagnosis`.
     pub async fn diagnosis(&self) -> Result<crate::api::json::DiagnosisReply> {
         self.get("/v1/diagnosis", &()).await
@@ -201,8 +207,8 @@ impl Client {
     }
 
     /// `GET /v1/consensus/rbc/sessions`.
-    pub async fn rbc_sessions(&self) -> Result<RbcSessionsReply> {
-        self.get("/v1/consensus/rbc/sessions", &()).await
+    pub async fn rbc_sessions(&self, query: PageQuery) -> Result<RbcSessionsReply> {
+        self.get("/v1/consensus/rbc/sessions", &query).await
     }
 
     /// `GET /livez`.
@@ -231,13 +237,26 @@ impl Client {
         self.get(&format!("/v1/blocks/{height}"), &()).await
     }
 
+    /// `GET /v1/blocks`: a page of them, newest first.
+    pub async fn blocks(&self, query: BlocksQuery) -> Result<BlocksReply> {
+        self.get("/v1/blocks", &query).await
+    }
+
+    /// `GET /v1/blocks/{height}/transactions`: a page of them.
+    pub async fn block_transactions(
+        &self,
+        height: Height,
+        query: PageQuery,
+    ) -> Result<BlockTransactionsReply> {
+        self.get(&format!("/v1/blocks/{height}/transactions"), &query).await
+    }
+
     /// `GET /v1/transactions/{id}`.
     pub async fn transaction(&self, id: Digest) -> Result<TransactionReply> {
         self.get(&format!("/v1/transactions/{id}"), &()).await
     }
 
-    /// `GET /v1/kv/{key}`. An absent key gives a problem with [`Code::NotFound`](crate::api::json::Code).
-    /// [`Lookup::of`] makes a value of that.
+    /// `GET /v1/kv/{key}`. An absent key is an error, of which [`Lookup::of`] makes a value.
     pub async fn kv(&self, key: &str, query: ReadQuery) -> Result<KvReply> {
         self.get(&format!("/v1/kv/{}", key_segment(key)?), &query).await
     }

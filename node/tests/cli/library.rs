@@ -118,6 +118,13 @@ fn trust_and_checkpoints_follow_a_change_of_validators() {
         let proof = client.transaction_proof(late.id).await.unwrap();
         assert!(matches!(first.transaction(&late.id, &proof), Err(LightError::LaterEpoch { .. })));
         followed.transaction(&late.id, &proof).unwrap();
+        let listed = client.block_transactions(late.height.unwrap(), Default::default()).await;
+        assert_eq!(listed.unwrap().transactions[0].transaction.id, late.id);
+        let newest = client.blocks(Default::default()).await.unwrap().blocks[0].height;
+        assert_eq!(Some(newest), late.height);
+        client.activity().await.unwrap();
+        client.live().await.unwrap();
+        assert!(client.description().await.unwrap()["paths"]["/v1/light/kv/{key}"].is_object());
         assert_eq!(trust.transaction(client, late.id).await.unwrap(), late);
         let proved = trust.transaction(client, text(&early["id"]).parse().unwrap()).await;
         assert_eq!(json!(proved.unwrap()), early);
