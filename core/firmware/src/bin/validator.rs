@@ -15,15 +15,7 @@ use quorate_device_demo::factory::{LIMITS, SECTORS, STORE_AT, Settings, TIMING, 
 use quorate_device_demo::flash::MemoryFlash;
 use quorate_device_demo::meters::Meters;
 use quorate_device_demo::serial::{self, EVERYONE, GATEWAY, Report};
-use quorate_firmware::board;
-
-const N: usize = match option_env!("VALIDATORS") {
-    None => 4,
-    Some(text) => match usize::from_str_radix(text, 10) {
-        Ok(size @ 1..=64) => size,
-        _ => panic!("VALIDATORS is a number from 1 to 64"),
-    },
-};
+use quorate_firmware::{VALIDATORS as N, board};
 
 type Flash = FlashStore<MemoryFlash<&'static mut [u8]>>;
 
