@@ -40,10 +40,7 @@ def proves_only(device: Device, request: str, proof: bytes, **expected: object) 
 def rotate_last_validator(network: Network) -> str:
     """Gives node 3's place to the observer, and returns the new set as the device lists it."""
     old, new = (network.status(node)["node"] for node in (3, 4))
-    network.run(f"validators propose --rotate {old}={new} --out change.json")
-    for node in range(3):
-        network.offline(f"validators approve change.json --key node{node}/node.key")
-    network.run("validators submit change.json --key node0/node.key")
+    network.enact(f"--rotate {old}={new}")
     return "".join(f"{network.status(node)['node'][:8]}," for node in (0, 1, 2, 4))
 
 

@@ -20,6 +20,8 @@ def main() -> None:
         checkpoint, block = network.checkpoint(), network.get("/v1/light/blocks/latest")
         others = {f"tx {put}": f"transactions/{put}", "kv door": "kv/door"}
         proofs = {request: network.get(f"/v1/light/{path}") for request, path in others.items()}
+        network.enact("--limit max_block_transactions=1000")
+        proofs["follow"] = network.get("/v1/light/epochs/1")
     with powered(firmware, checkpoint) as device:
         millions = int(device.verify("block", block)["instructions"]) / 1e6
         for request, proof in proofs.items():

@@ -58,6 +58,13 @@ class Network:
     def tx(self, line: str, exit_code: int = 0) -> dict[str, Any]:
         return self.run(f"tx {line} --key accounts/dev0.key --timeout 120", exit_code)
 
+    def enact(self, change: str) -> None:
+        """Has a quorum approve these flags of `validators propose`, which ends the epoch."""
+        self.run(f"validators propose {change} --out change.json")
+        for node in range(json.loads(self.get("/v1/validators"))["quorum"]):
+            self.offline(f"validators approve change.json --key node{node}/node.key")
+        self.run("validators submit change.json --key node0/node.key")
+
     def checkpoint(self) -> bytes:
         return bytes.fromhex(self.offline("checkpoint --genesis node0/genesis.json")["hex"])
 

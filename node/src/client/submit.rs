@@ -11,11 +11,12 @@ use serde::de::DeserializeOwned;
 
 use super::{Client, ClientError, Digest, Endpoint, Instruction, Result, Target};
 use crate::api::json::{
-    BatchQuery, BatchReply, Code, StatusReply, SubmitQuery, TransactionReply, TransactionStatus,
-    Wait,
+    BatchQuery, BatchReply, Code, SignedEvents, StatusReply, SubmitQuery, TransactionReply,
+    TransactionStatus, Wait,
 };
 use crate::home::SecretKey;
 
+const BYTES: &str = "application/octet-stream";
 /// How long a transaction stays valid, unless the chain allows less.
 pub(crate) const DEFAULT_LIFETIME_MS: u64 = 120_000;
 /// How long [`Client::execute`] waits for a commit.
@@ -64,12 +65,22 @@ impl Client {
 
     /// `POST /v1/transactions`.
     pub async fn submit(&self, transaction: Bytes, wait: Option<Wait>) -> Result<TransactionReply> {
-        self.post("/v1/transactions", &SubmitQuery { wait }, transaction).await
+        self.post("/v1/transactions", &SubmitQuery { wait }, (BYTES, transaction)).await
     }
 
     /// `POST /v1/transactions/batch`, with a body made by [`batch`](crate::api::json::batch).
     pub async fn submit_batch(&self, body: Bytes, query: BatchQuery) -> Result<BatchReply> {
-        self.post("/v1/transactions/batch", &query, body).await
+        self.post("/v1/transactions/batch", &query, (BYTES, body)).await
+    }
+
+    /// `POST /v1/name-events`: as [`Self::submit`], for a transaction of name events as JSON.
+    pub async fn submit_name_events(
+        &self,
+        events: &SignedEvents,
+        wait: Option<Wait>,
+    ) -> Result<TransactionReply> {
+        let body = serde_json::json!(events).to_string().into();
+        self.post("/v1/name-events", &SubmitQuery { wait }, ("application/json", body)).await
     }
 
     /// Sends the same bytes, to one node after another, until they have committed or expired.
@@ -117,11 +128,11 @@ impl Client {
         &self,
         path: &str,
         query: &impl Serialize,
-        body: Bytes,
+        (media, body): (&str, Bytes),
     ) -> Result<T> {
         let request = |node: &Endpoint| {
             let request = node.request(Method::POST, path).query(query).timeout(SUBMIT_TIMEOUT);
-            request.header(CONTENT_TYPE, "application/octet-stream").body(body.clone())
+            request.header(CONTENT_TYPE, media).body(body.clone())
         };
         self.call(request, |body| serde_json::from_slice(&body)).await
     }

@@ -158,6 +158,9 @@ fn events_travel_as_json() {
         assert!(status == 400 && text(&problem["detail"]).contains(cause), "{problem}");
     }
     assert_eq!(post("domain", "Ü.P2P.").1["receipt"]["success"], true);
+    let typed = serde_json::from_value(signed.clone()).unwrap();
+    let again = sandbox.runtime.block_on(network.client(0).submit_name_events(&typed, None));
+    assert!(again.unwrap().receipt.unwrap().success);
 
     let get = |domain: &str| request(&sandbox, &format!("{url}/v1/names/{domain}"), None).unwrap();
     for domain in ["a.p2p", "B.p2p.", "%C3%BC.p2p"] {
