@@ -32,6 +32,7 @@ macro_rules! actor {
         }
     };
 }
+pub(super) use actor;
 
 /// What a liar does to a payload.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +75,7 @@ pub struct Plot {
 }
 
 impl Plot {
-    fn find(&self, header: &Header) -> Option<Arc<Payload>> {
+    pub fn find(&self, header: &Header) -> Option<Arc<Payload>> {
         let payloads = self.payloads.lock().unwrap();
         payloads.iter().rfind(|payload| payload.commitment() == header.payload).cloned()
     }

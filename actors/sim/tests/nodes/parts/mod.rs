@@ -1,11 +1,13 @@
 //! Replaced parts. Unless a test says otherwise the liars are on every node at once, and the
 //! checker holds each node to all that it demands of an honest one but progress.
 
+mod couriers;
 mod liars;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use couriers::{BlockCourier, Depot, PayloadCourier};
 use liars::*;
 use quorate_actors::log::{Log, LogOptions};
 use quorate_actors::replace::{Installed, OpenStore, StoreSeat};
@@ -169,6 +171,23 @@ fn all_liars_together_break_no_random_run() {
         blocks += outcome.counts["blocks"];
     }
     assert!(blocks > 0, "nothing committed, so nothing was shown");
+}
+
+#[test]
+fn an_own_broadcast_and_block_sync_do_without_the_stock_ones() {
+    let (plot, depot) = (Arc::<Plot>::default(), Depot::default());
+    let setup = careless(four(), &plot)
+        .rbc(move |seat| PayloadCourier { seat, plot: plot.clone() })
+        .block_sync(move |seat| BlockCourier { seat, depot: depot.clone() });
+    play(setup, async |world| {
+        world.kill(3);
+        press_on(world, 12).await?;
+        world.start(3);
+        level(world).await?;
+        assert_eq!(world.bytes_sent(0, 1, Channel::Payload), 0);
+        assert_eq!(world.bytes_sent(0, 3, Channel::Sync), 0);
+        world.audit(3)
+    });
 }
 
 /// A store on the seat's own disk, which for brevity is another log.
