@@ -9,7 +9,11 @@ const validators = keys.map(({ publicKey }) => publicKey);
 const onLoopback = (candidate) => candidate.split(" ")[4] === "127.0.0.1";
 
 async function until(probe) {
-  while (!probe()) await new Promise((resolve) => setTimeout(resolve, 10));
+  const deadline = Date.now() + 120_000;
+  while (!probe()) {
+    if (Date.now() > deadline) throw new Error(`gave up waiting until ${probe}`);
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
 }
 
 /** Links, and all that they have reported. */

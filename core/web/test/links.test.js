@@ -92,7 +92,7 @@ test("a recorded handshake is refused", async () => {
     const [fresh, replayer] = pipe();
     const ended = first.links.add(fresh);
     right.sent.forEach((message) => replayer.send(message));
-    await ended;
+    await Promise.race([ended, until(() => first.seen.links.length > 2)]);
   });
   await refusal(0, /did not prove/);
   assert.deepEqual((await seen(0)).links, [true, false]);
@@ -123,6 +123,8 @@ test("a handshake that is passed from one data channel to another is refused", a
     pairs.forEach(([, middle], index) => {
       middle.channel.onmessage = ({ data }) => pairs[1 - index][1].channel.send(data);
     });
+    // A link that wrongly came up would otherwise never end.
+    for (const { links } of globalThis.ends) links.listen({ onLink: () => links.close() });
     const outcomes = await Promise.all(
       pairs.map(([{ connection, channel }], index) =>
         globalThis.ends[index].links.add(channel, {
