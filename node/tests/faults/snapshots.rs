@@ -59,6 +59,7 @@ fn pay(cluster: &Cluster, holders: std::ops::Range<u64>) -> (Bytes, Height) {
                 let signer = Signer::from_seed(key.seed()).unwrap();
                 sign_transaction(&signer, &genesis.chain_id, expiry_ms, nonce, &steps)
             }
+            ApplicationKind::Custom => unreachable!("the program runs only its own applications"),
         });
         let commit = cluster.network.client(1).commit(transaction.clone(), Duration::from_secs(8));
         let reply = cluster.block_on(commit).ok().filter(|reply| reply.height.is_some());
