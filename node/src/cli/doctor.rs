@@ -76,7 +76,8 @@ fn client_of(url: &NodeUrl, nodes: &Nodes) -> Result<Client> {
 
 async fn examine_home(dir: &Path, nodes: &Nodes) -> Result<Examined> {
     let name = dir.display().to_string();
-    let home = match Home::load(dir) {
+    let protected = |home: Home| home.config.api.check_exposure().map(|()| home);
+    let home = match Home::load(dir).and_then(protected) {
         Ok(home) => home,
         Err(cause) => {
             let cause = format!("The home can't be used: {cause:#}.");
@@ -86,7 +87,7 @@ async fn examine_home(dir: &Path, nodes: &Nodes) -> Result<Examined> {
     };
     if home.lock().is_err() {
         let mut url = NodeUrl::of_listener(home.config.api.listen);
-        if !home.config.api.tls_certificate.is_empty() {
+        if home.config.api.has_tls() {
             url = url.to_string().replacen("http", "https", 1).parse().map_err(Error::msg)?;
         }
         return Ok(ask(name, client_of(&url, nodes)?).await);

@@ -27,6 +27,7 @@ mod light;
 mod lineage;
 mod lookup;
 mod names;
+mod pages;
 mod relay;
 mod staking;
 mod submit;

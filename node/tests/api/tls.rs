@@ -52,6 +52,11 @@ async fn a_client_with_the_certificate_and_a_token_commits_across_a_renewal() {
     };
     let checks = async {
         commit(&old).await;
+        let reader = client(address, &old).with_token(Some(token.clone()));
+        let blocks = reader.blocks(Default::default()).await.unwrap().blocks;
+        let height = blocks.iter().find(|block| block.transaction_count == 1).unwrap().height;
+        let page = reader.block_transactions(height, Default::default()).await.unwrap();
+        assert_eq!(page.transactions[0].transaction.receipt.as_ref().unwrap().versions, [1]);
         let refusal = client(address, &old).status().await.unwrap_err();
         assert_eq!(refusal.problem().unwrap().status, 401);
         let plain = Client::new([format!("http://{address}").parse().unwrap()]).unwrap();

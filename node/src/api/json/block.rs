@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DataspacePart, LanePart, vote_signature};
 
-/// A [`Header`].
+/// What a block's leader chose: a [`Header`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockHeader {
@@ -50,7 +50,7 @@ impl From<BlockHeader> for Header {
     }
 }
 
-/// A [`BlockResult`].
+/// What executing a block gave: a [`BlockResult`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockOutcome {
@@ -74,7 +74,7 @@ impl From<BlockOutcome> for BlockResult {
     }
 }
 
-/// A [`Validator`].
+/// The keys of a [`Validator`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ValidatorKeys {

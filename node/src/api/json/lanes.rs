@@ -235,7 +235,7 @@ pub struct EpochChange {
     pub validators: Vec<super::ValidatorKeys>,
 }
 
-/// A [`SettlementReceipt`].
+/// Funds that left a dataspace, with their transaction: a [`SettlementReceipt`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RelayedSettlement {

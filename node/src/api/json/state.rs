@@ -25,7 +25,7 @@ pub enum Consistency {
 #[serde(default, deny_unknown_fields)]
 #[schemars(bound = "Name: JsonSchema + Default + Serialize")]
 pub struct ReadQuery<Name = DataspaceId> {
-    /// The key's or account's dataspace, if it is not `universal`.
+    /// The key's or account's dataspace, if it is not `universal`. An unknown one is an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dataspace: Option<Name>,
     /// Whether to prove the entry's presence or absence.
