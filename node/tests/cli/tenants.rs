@@ -202,11 +202,8 @@ fn a_lane_is_totalled_stored_and_relayed_across_epochs() {
         [&report["lane"]["alias"], &report["transactions"], &report["teu"]],
         [&json!("desk"), &json!(2), &json!(31)]
     );
-    assert!(
-        tenants
-            .get("/metrics", None, "# TYPE")
-            .contains(r#"quorate_lane_teu_total{lane="1",dataspace="1"} 31"#)
-    );
+    let total = r#"quorate_lane_teu_total{lane="1",dataspace="1"} 31"#;
+    assert!(tenants.get("/metrics", None, total).contains(total));
 
     let envelope = tenants.json(&format!("query relay desk {height}"));
     let check = |tenants: &Tenants, envelope: &Value| {
