@@ -113,7 +113,9 @@ impl LyingMempool {
                 self.offered.retain(|it| !ran.contains(it));
                 self.ran = ran.last().cloned().or(self.ran.take());
             }
-            ToMempool::Build(build) if !self.offered.is_empty() && plot.count() % 2 == 0 => {
+            ToMempool::Build(build)
+                if !self.offered.is_empty() && plot.count().is_multiple_of(2) =>
+            {
                 let mut built = build.fill(&seat.node.limits(), &*seat.routing, &self.offered);
                 built.payload = self.lie.tell(&built.payload, self.ran.as_ref());
                 plot.payloads.lock().unwrap().push(built.payload.clone());
@@ -257,7 +259,7 @@ pub struct Ventriloquist {
 impl Inbox for Ventriloquist {
     fn deliver(&self, channel: Channel, inbound: Inbound) {
         // Answers to frames that were never sent would otherwise multiply without end.
-        if channel == Channel::Consensus && self.plot.count() % 8 == 0 {
+        if channel == Channel::Consensus && self.plot.count().is_multiple_of(8) {
             for &from in &self.names {
                 let (frame, permit) = (inbound.frame.clone(), Box::new(()));
                 self.inbox.deliver(channel, Inbound { from, frame, permit });
