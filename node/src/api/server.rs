@@ -1,6 +1,7 @@
 //! Accepts connections, and bounds their number and idle time.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use super::hosts::Hosts;
 use super::hydration::WaitingRoom;
 use super::tls::Tls;
 use super::{Api, Backend, routes};
-use crate::home::{ApiConfig, Home};
+use crate::home::{ApiConfig, Config};
 
 /// How long a closing connection still reads. Closing a socket with unread bytes resets it, and
 /// a client that was refused in the middle of its body would lose the reply that says why.
@@ -56,10 +57,10 @@ struct Connections {
 }
 
 impl Server {
-    pub async fn bind(home: &Home) -> anyhow::Result<Self> {
-        let (config, gate) = (home.config.api.clone(), Gate::new(&home.config));
+    pub async fn bind(home: &Path, config: &Config) -> anyhow::Result<Self> {
+        let (config, gate) = (config.api.clone(), Gate::new(config));
         config.check_exposure().context("api.listen")?;
-        let (listen, tls) = (config.listen, Tls::load(&config, home.dir())?);
+        let (listen, tls) = (config.listen, Tls::load(&config, home)?);
         let listener = TcpListener::bind(listen).await.map_err(|cause| {
             anyhow!(
                 "api.listen: cannot listen on TCP address {listen}: {cause}; free it, or choose \

@@ -12,7 +12,8 @@ use tokio::sync::{broadcast, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::{BoundNode, RunOptions};
-use crate::home::{Home, take_first_lease};
+use crate::api::Server;
+use crate::home::{CONFIG_FILE, Config, Home, take_first_lease};
 
 /// A node that has yet to start. The calls of [`Replace`] put your own parts in it.
 ///
@@ -71,9 +72,15 @@ impl NodeBuilder {
 
     pub(super) async fn bind(self) -> Result<BoundNode> {
         let Self { home, parts, .. } = self;
+        // A genesis with many names takes seconds to read, so the API listens first. What fails here
+        // is tried again below, where a home that is in use is reported ahead of its busy port.
+        let api = match Config::read(&home.join(CONFIG_FILE)) {
+            Ok(config) => Server::bind(&home, &config).await.ok(),
+            Err(_) => None,
+        };
         let load = move || take_first_lease(&home).and_then(|()| Home::load(&home));
         let home = tokio::task::spawn_blocking(load).await.context("the start failed")??;
-        BoundNode::bind_with(home, parts).await
+        BoundNode::bind_with(home, parts, api).await
     }
 }
 

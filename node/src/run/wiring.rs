@@ -46,14 +46,22 @@ pub struct BoundNode {
 impl BoundNode {
     /// Does all that can fail quickly. The API answers 503 until [`Self::run`] has started.
     pub async fn bind(home: Home) -> Result<Self> {
-        Self::bind_with(home, Replacements::default()).await
+        Self::bind_with(home, Replacements::default(), None).await
     }
 
-    pub(super) async fn bind_with(home: Home, parts: Replacements) -> Result<Self> {
+    /// `api` is the home's API, if that listens already.
+    pub(super) async fn bind_with(
+        home: Home,
+        parts: Replacements,
+        api: Option<Server>,
+    ) -> Result<Self> {
         parts::check_application(&home, &parts)?;
         let lock = home.lock()?;
         let network = Links::open(&home, &parts)?;
-        let api = Server::bind(&home).await?;
+        let api = match api {
+            Some(api) => api,
+            None => Server::bind(home.dir(), &home.config).await?,
+        };
         let configured = watch::Sender::new(home.config.peers.clone());
         let (home, actors) = (Arc::new(home), watch::Sender::default());
         Ok(Self { home, parts, actors, network, api, configured, _lock: lock })

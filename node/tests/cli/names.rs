@@ -1,7 +1,7 @@
 //! Domain names on real nodes.
 
 use std::fs::{self, File};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use quorate::client::plain_http;
@@ -109,7 +109,8 @@ fn voters_change_by_proposal_and_a_lying_node_is_caught() {
     assert_eq!(name("voters").succeeded().json()["voters"], json!([dev1]));
     assert_eq!((&resolve()["owner"], &resolve()["hash"]), (&json!(dev1), &json!("rival")));
 
-    let lies: [(Edit, &str); 4] = [
+    let lies: [(Edit, &str); 5] = [
+        (|reply| reply["height"] = 1.into(), "does not follow"),
         (|reply| reply["owner"] = reply["claims"][0]["claimant"].clone(), "does not follow"),
         (|reply| drop(reply["claims"].as_array_mut().unwrap().remove(0)), "does not follow"),
         (|reply| reply["proof"]["voters"] = reply["proof"]["records"].clone(), "does not follow"),
@@ -120,6 +121,10 @@ fn voters_change_by_proposal_and_a_lying_node_is_caught() {
         let caught = sandbox.run(&format!("name resolve a.p2p {VERIFY} --node {liar}"));
         assert_eq!(caught.failed(1, cause).stdout, "");
     }
+    let stale = liar(&sandbox, url.clone(), "/names/", |reply| reply["height"] = 1.into());
+    sandbox
+        .run(&format!("name resolve a.p2p {VERIFY} --min-height 2 --node {stale}"))
+        .failed(1, "below 2");
     name(&format!("unvote a.p2p {DEV0}")).failed(1, "has no vote");
     name("unclaim a.p2p --key accounts/dev1.key").succeeded();
     assert_eq!((&resolve()["owner"], &resolve()["votes"]), (&json!(dev0), &json!([])));
@@ -206,6 +211,15 @@ fn a_read_waits_for_readiness_and_then_says_why() {
     let (detail, reason) = (text(&problem["detail"]), text(&status["not_ready"]));
     assert!(detail.starts_with(reason) && detail.contains("50 ms"), "{detail}");
     drop(alone);
+
+    // A pipe that nobody writes to keeps it reading its genesis.
+    let (genesis, aside) = (sandbox.path("node1/genesis.json"), sandbox.path("aside.json"));
+    fs::rename(&genesis, &aside).unwrap();
+    assert!(Command::new("mkfifo").arg(&genesis).status().unwrap().success());
+    let reading = start("50");
+    assert_eq!(get("/v1/names/a.p2p").unwrap().0, 503);
+    drop(reading);
+    fs::rename(&aside, &genesis).unwrap();
 
     // The lock keeps it opening its state, as a large genesis would.
     let state = File::open(sandbox.path("node1/data/state")).unwrap();
