@@ -34,14 +34,17 @@ fn a_voter_that_backs_one_claim_after_another_displaces_only_the_newest() {
     bench.block([claim(RIVAL)]);
     bench.block([claim(998), vote(2, 998)]);
     bench.block(squatters(MAX_CLAIMS + 20).flat_map(|who| [vote(1, who), claim(who)]));
+    // The newest claim still has its voter's vote, so another makes way.
+    bench.block([vote(3, 997), claim(997)]);
     let answer = bench.resolve(DOMAIN);
-    assert_eq!((answer.claims.len(), bench.counts()), (MAX_CLAIMS, (1, MAX_CLAIMS as u64, 2)));
+    assert_eq!((answer.claims.len(), bench.counts()), (MAX_CLAIMS, (1, MAX_CLAIMS as u64, 3)));
+    assert_eq!(answer.quorum.counted, 3);
     assert_eq!([0, 1].map(|at| answer.claims[at].claimant), [RIVAL, 998].map(key));
 
     // Nothing of the displaced claims is left.
     let stayed = squatters(MAX_CLAIMS + 20)
         .filter(|who| answer.claims.iter().any(|it| it.claimant == key(*who)));
-    bench.block(stayed.chain([998, RIVAL]).map(|who| unclaim_on(DOMAIN, who)).collect::<Vec<_>>());
+    bench.block(stayed.chain(997..=RIVAL).map(|who| unclaim_on(DOMAIN, who)).collect::<Vec<_>>());
     assert_eq!(bench.root(), Bench::new(founding(json!({}), 1..=4)).root());
 }
 
@@ -49,7 +52,9 @@ fn a_voter_that_backs_one_claim_after_another_displaces_only_the_newest() {
 fn a_new_voter_takes_the_place_of_a_vote_that_does_not_count() {
     let mut bench = Bench::new(founding(json!({}), 0..VOTERS));
     bench.block([claim(RIVAL)]);
-    bench.block((0..VOTERS).chain(squatters(OPEN_VOTES)).map(|who| vote(who, RIVAL)));
+    bench.block(squatters(OPEN_VOTES).map(|who| vote(who, RIVAL)));
+    // The newest votes are the voters', and must stay.
+    bench.block((0..VOTERS).map(|who| vote(who, RIVAL)));
     let swap = json!([{"remove_voter": {"key": key(0)}}, {"add_voter": {"key": key(RIVAL)}}]);
     assert_eq!(bench.govern(swap), None);
     bench.block([vote(RIVAL, RIVAL)]);
