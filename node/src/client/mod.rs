@@ -58,11 +58,10 @@ pub use tls::{Authorities, plain_http};
 pub use trust::Trust;
 
 use crate::api::json::{
-    AccountReply, ActivityReply, BlockReply, BlockTransactionsReply, BlocksQuery, BlocksReply,
-    CatalogReply, CollectorsReply, ConsensusReply, EpochChange, HealthReply, KvReply,
-    LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery, OffencesReply, PageQuery,
-    ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply, ReadQuery,
-    ReadmissionReply, RelayEnvelope, StatusReply, TransactionReply, ValidatorsReply,
+    AccountReply, ActivityReply, BlockReply, CatalogReply, CollectorsReply, ConsensusReply,
+    EpochChange, HealthReply, KvReply, LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery,
+    OffencesReply, PageQuery, ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply,
+    ReadQuery, ReadmissionReply, RelayEnvelope, StatusReply, TransactionReply, ValidatorsReply,
 };
 use crate::home::Token;
 
@@ -236,20 +235,6 @@ impl Client {
     /// `GET /v1/blocks/{height}`.
     pub async fn block(&self, height: Height) -> Result<BlockReply> {
         self.get(&format!("/v1/blocks/{height}"), &()).await
-    }
-
-    /// `GET /v1/blocks`: a page of them, newest first.
-    pub async fn blocks(&self, query: BlocksQuery) -> Result<BlocksReply> {
-        self.get("/v1/blocks", &query).await
-    }
-
-    /// `GET /v1/blocks/{height}/transactions`: a page of them.
-    pub async fn block_transactions(
-        &self,
-        height: Height,
-        query: PageQuery,
-    ) -> Result<BlockTransactionsReply> {
-        self.get(&format!("/v1/blocks/{height}/transactions"), &query).await
     }
 
     /// `GET /v1/transactions/{id}`.
