@@ -41,7 +41,7 @@ pub struct Header {
 impl Header {
     /// Names a block that has not been executed yet.
     pub fn digest(&self) -> Digest {
-        HEADER.hash(self)
+        HEADER.hash_short(self)
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Block {
 impl Block {
     /// What validators vote on, and the block's hash.
     pub fn value(&self) -> Digest {
-        VALUE.hash(self)
+        VALUE.hash_short(self)
     }
 
     /// What a child needs to know of this block.

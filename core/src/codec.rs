@@ -48,7 +48,11 @@ impl From<DecodeError> for CodecError {
 }
 
 fn fixed<const LIMIT: usize>() -> impl Config {
-    config::standard().with_little_endian().with_fixed_int_encoding().with_limit::<LIMIT>()
+    let fixed = config::standard().with_little_endian().with_fixed_int_encoding();
+    // Bare metal has no allocator to protect, and no room for one decoder per limit.
+    #[cfg(not(target_os = "none"))]
+    let fixed = fixed.with_limit::<LIMIT>();
+    fixed
 }
 
 /// Passes the encoding of `value` to `sink`, piece by piece.
@@ -60,15 +64,23 @@ pub fn encode(value: &(impl Encode + ?Sized), sink: impl FnMut(&[u8])) {
             Ok(())
         }
     }
+    // Firmware has no room for one encoder per sink.
+    #[cfg(target_os = "none")]
+    let sink: &mut dyn FnMut(&[u8]) = &mut { sink };
     let written = bincode::encode_into_writer(value, Sink(sink), fixed::<{ usize::MAX }>());
     debug_assert!(written.is_ok(), "only a writer can fail, and this one cannot");
 }
 
 /// Writes `value` to the start of `buffer` and returns the part used.
 pub fn encode_into<'a>(value: &impl Encode, buffer: &'a mut [u8]) -> Result<&'a [u8], CodecError> {
-    let used = bincode::encode_into_slice(value, buffer, fixed::<{ usize::MAX }>())
-        .map_err(|_| CodecError::TooLarge)?;
-    Ok(&buffer[..used])
+    let mut used = 0;
+    encode(value, |piece| {
+        if let Some(place) = buffer.get_mut(used..used + piece.len()) {
+            place.copy_from_slice(piece);
+        }
+        used += piece.len();
+    });
+    buffer.get(..used).ok_or(CodecError::TooLarge)
 }
 
 /// Decodes a value from the start of `bytes`, and returns it with the bytes after it.

@@ -37,6 +37,15 @@ impl Domain {
         Digest(hasher.finalize().into())
     }
 
+    /// As [`Self::hash`], for a value whose encoding never has more than 256 bytes. Firmware that
+    /// hashes no others is spared 2 KB of code and as much of stack.
+    pub fn hash_short(&self, value: &impl Encode) -> Digest {
+        let mut buffer = [0; 256];
+        let bytes = codec::encode_into(value, &mut buffer);
+        assert!(bytes.is_ok(), "the value is short");
+        self.hash_bytes(bytes.unwrap_or_default())
+    }
+
     /// Hashes two digests, one after the other, for this purpose.
     pub fn hash_pair(&self, left: &Digest, right: &Digest) -> Digest {
         self.hash_bytes([left.0, right.0].as_flattened())

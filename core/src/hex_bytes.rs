@@ -28,6 +28,8 @@ macro_rules! hex_bytes {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(bincode::Encode, bincode::Decode)]
+        // A small processor then copies it by words, with far less code.
+        #[cfg_attr(target_os = "none", repr(align(4)))]
         pub struct $name(pub [u8; $len]);
 
         /// As whole numbers, which hash tables take several times faster than a slice.

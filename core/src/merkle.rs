@@ -11,7 +11,7 @@ const GROUP: usize = if usize::BITS < 64 { 1 } else { 256 };
 
 /// The root over a power of two of `nodes`.
 fn fold(mut nodes: &mut [[u8; 32]]) -> Digest {
-    while nodes.len() > 1 {
+    while GROUP > 1 && nodes.len() > 1 {
         NODE.fold_pairs(nodes);
         let half = nodes.len() / 2;
         nodes = &mut nodes[..half];
@@ -25,7 +25,7 @@ fn fold(mut nodes: &mut [[u8; 32]]) -> Digest {
 /// no leaves give [`Digest::ZERO`].
 pub fn merkle_root(leaves: impl IntoIterator<Item = Digest>) -> Digest {
     // As in a binary counter, `full[level]` is a finished subtree of 2^level leaves.
-    let mut full = [None; u64::BITS as usize];
+    let mut full = [None; usize::BITS as usize];
     let mut add = |level: u32, mut carry: Digest| {
         for slot in &mut full[level as usize..] {
             let Some(left) = slot.take() else { return *slot = Some(carry) };
@@ -46,7 +46,7 @@ pub fn merkle_root(leaves: impl IntoIterator<Item = Digest>) -> Digest {
         (subtree, rest) = rest.split_at_mut(1 << level);
         add(level, fold(subtree));
     }
-    let subtrees = full.into_iter().flatten();
+    let subtrees = full.iter().flatten().copied();
     subtrees.reduce(|right, left| NODE.hash_pair(&left, &right)).unwrap_or(Digest::ZERO)
 }
 

@@ -51,7 +51,7 @@ impl Proposal {
             Subject::Child(header) => header.height,
             Subject::Again { height, .. } => height,
         };
-        Ballot { view: self.view, height, value: PROPOSAL.hash(self) }
+        Ballot { view: self.view, height, value: PROPOSAL.hash_short(self) }
     }
 }
 
@@ -172,6 +172,7 @@ impl<G, const N: usize> Envelope<G, N> {
 
 impl<G: for<'a> BorrowDecode<'a, ()>, const N: usize> Envelope<G, N> {
     /// Decodes the one encoding of an envelope, and refuses all other bytes.
+    #[inline(never)]
     pub fn decode(bytes: &[u8]) -> Result<Self, CodecError> {
         let body = codec::strip_version(bytes, WIRE_VERSION)?;
         let (epoch, message) = codec::decode::<(Epoch, Message<G, N>), MAX_MESSAGE_BYTES>(body)?;

@@ -133,7 +133,7 @@ impl<K: ValidatorKey, const N: usize> ValidatorSet<K, N> {
 
     /// Covers the keys and their order.
     pub fn digest(&self) -> Digest {
-        SET.hash(self)
+        if size_of::<[K; N]>() <= 128 { SET.hash_short(self) } else { SET.hash(self) }
     }
 }
 

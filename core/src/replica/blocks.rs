@@ -1,12 +1,11 @@
 //! The uncommitted blocks that a node knows of, and how far each has got.
 
-use super::{DEPTH, Divergence, REACH};
+use super::{BARE_METAL, DEPTH, Divergence, REACH};
 use crate::{Anchor, Ballot, Block, BlockResult, Digest, Header, Height};
 
 /// Room for the chains of `high`, the last vote, the proposal and the pending certificates.
 const OWN_CAPACITY: usize = if BARE_METAL { FEW_BLOCKS } else { 2 * DEPTH + 3 * REACH + 1 };
 const PER_PEER: usize = if BARE_METAL { 0 } else { DEPTH };
-const BARE_METAL: bool = cfg!(target_os = "none");
 
 /// The least room that keeps a node live: the chains of `high`, of the next commit and of the
 /// proposal, the proposal itself, and one block on its way in.
@@ -113,15 +112,14 @@ pub(super) struct BlockTable<const N: usize> {
 }
 
 impl<const N: usize> BlockTable<N> {
-    #[inline(always)]
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         let more = [const { heapless::Vec::new() }; PER_PEER];
-        Self { own: heapless::Vec::new(), more, keeps_few: BARE_METAL }
+        Self { own: heapless::Vec::new(), more, keeps_few: false }
     }
 
     /// Whether the next block would find no place among the few.
     pub fn is_crowded(&self) -> bool {
-        self.keeps_few && self.entries().count() >= FEW_BLOCKS
+        (BARE_METAL || self.keeps_few) && self.entries().count() >= FEW_BLOCKS
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -208,6 +206,21 @@ impl<const N: usize> BlockTable<N> {
     /// The first link from `top` down that has no entry.
     pub fn end(&self, top: Link, base: &Anchor) -> Link {
         self.descend(top, base).last().map_or(top, |entry| entry.header.parent_link())
+    }
+
+    /// Marks the entries from `top` down as needed, unless they lead past `base` to a rival of it.
+    pub fn mark_chain(&mut self, top: Link, base: &Anchor) {
+        let end = self.end(top, base);
+        if end.0 <= base.height && end.1 != base.value {
+            return;
+        }
+        let unmarked = self.descend(top, base).filter(|entry| !entry.needed);
+        let ids: heapless::Vec<Digest, REACH> = unmarked.map(|entry| entry.id).collect();
+        for id in &ids {
+            if let Some(entry) = self.get_mut(id) {
+                entry.needed = true;
+            }
+        }
     }
 
     /// Whether every block from `base` up to `ballot` is here.

@@ -7,7 +7,11 @@ use crate::{
 };
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
-    /// Has votes go to `collectors` from now on. All validators should be given the same.
+    /// Among four they save nothing, and firmware for so few is spared their code.
+    const HAS_COLLECTORS: bool = N > 4;
+
+    /// Has votes go to `collectors` from now on, unless `N` is 4 or less. All validators should be
+    /// given the same.
     pub fn collect_by(&mut self, collectors: Collectors) {
         self.collectors = collectors;
     }
@@ -20,6 +24,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// Sends a vote for the first time.
+    #[inline(never)]
     pub(super) fn submit_vote(&self, vote: &Signed<Sig<S>>, out: &mut Out<S, N>) {
         let Statement::Vote(phase, ballot) = vote.statement else {
             return self.send_vote(To::Everyone, vote, out);
@@ -36,7 +41,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         out: &mut Out<S, N>,
     ) {
         let reachable = |view| self.collectors_of(view).filter(|it| self.is_present(*it));
-        if views.clone().any(|view| reachable(view).next().is_none()) {
+        if !Self::HAS_COLLECTORS || views.clone().any(|view| reachable(view).next().is_none()) {
             return self.send(To::Everyone, message.clone(), out);
         }
         let collectors = views.flat_map(reachable).filter(|collector| Some(*collector) != self.me);
@@ -53,7 +58,8 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     pub(super) fn show_leader_own_vote(&self, me: ValidatorIndex, out: &mut Out<S, N>) {
         let validators = self.committee.validators();
         let leader = validators.leader(self.view);
-        if let Some(ballot) = self.last_vote.filter(|vote| vote.view == self.view)
+        if Self::HAS_COLLECTORS
+            && let Some(ballot) = self.last_vote.filter(|vote| vote.view == self.view)
             && leader != me
             && self.collectors_of(self.view).next().is_some()
             && let own = Statement::Vote(Phase::Prepare, ballot)
@@ -64,8 +70,10 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// Publishes a certificate that this node has made of votes, if it collects in that view.
+    #[inline(never)]
     pub(super) fn publish(&self, certificate: &Certificate<Sig<S>, N>, out: &mut Out<S, N>) {
-        if self.collectors_of(certificate.ballot.view).any(|collector| Some(collector) == self.me) {
+        let mut collectors = self.collectors_of(certificate.ballot.view);
+        if Self::HAS_COLLECTORS && collectors.any(|collector| Some(collector) == self.me) {
             self.send(To::Everyone, Message::Certificate(certificate.clone()), out);
         }
     }

@@ -8,6 +8,7 @@ use crate::{
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
     /// Rule 3, for a certificate that came before its block was held.
+    #[inline(never)]
     pub(super) fn commit_vote(&mut self, out: &mut Out<S, N>) -> bool {
         let pending = self.pending_prepared.as_ref();
         if pending.is_some_and(|pending| self.held(pending.ballot.link()).is_some())
@@ -21,6 +22,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// `certificate` is from a view above `high`, and its block is held.
+    #[inline(never)]
     pub(super) fn raise_high(&mut self, certificate: Certified<Sig<S>, N>, out: &mut Out<S, N>) {
         let (phase, ballot) = (certificate.phase, certificate.ballot);
         self.high = certificate;
@@ -39,6 +41,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn release_commit_vote(&mut self, out: &mut Out<S, N>) -> bool {
         let Some(ballot) = self.journal.synced_commit_vote() else { return false };
         let vote = self.sign(Statement::Vote(Phase::Commit, ballot), out);
@@ -53,6 +56,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         true
     }
 
+    #[inline(never)]
     pub(super) fn commit(&mut self, out: &mut Out<S, N>) -> bool {
         if self.divergence.is_some() {
             return false;
@@ -89,6 +93,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// Only the header behind a committed value counts, so an equivocating leader can't cause this.
+    #[inline(never)]
     fn notice_divergence(&mut self, out: &mut Out<S, N>) -> bool {
         let tops =
             self.pending_commits.iter().flatten().map(|certificate| certificate.ballot.link());
@@ -100,6 +105,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         true
     }
 
+    #[inline(never)]
     pub(super) fn change_epoch(
         &mut self,
         validators: &ValidatorSet<S::Key, N>,

@@ -5,6 +5,7 @@ use super::{Out, Output, REACH, Replica};
 use crate::{Reason, Scheme, Standing, Statement, ValidatorIndex, View, ViewChange};
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
+    #[inline(never)]
     pub(super) fn give_up(&mut self, out: &mut Out<S, N>) -> bool {
         if self.may_vote()
             && let Some((view, reason)) = self.view_to_give_up()

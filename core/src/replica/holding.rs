@@ -4,6 +4,10 @@ use super::blocks::{Entry, Held, Link, Progress};
 use super::{DEPTH, Out, Output, REACH, Recall, Replica, To};
 use crate::{Block, Digest, Height, Message, PublicKey, Scheme, ValidatorKey};
 
+/// The pending commit certificates, the pending prepared one, the proposal's, and `high`. The
+/// peers' claims follow.
+const OWN_TOPS: usize = REACH + 3;
+
 impl<S: Scheme, const N: usize> Replica<S, N> {
     pub(super) fn held(&self, link: Link) -> Option<Held> {
         self.blocks.held(link, &self.committed)
@@ -14,19 +18,27 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         height > self.committed.height && height - self.committed.height <= distance as u64
     }
 
-    /// The blocks that certificates vouch for and that this node wants to hold.
-    fn certified_tops(&self) -> impl Iterator<Item = Link> {
-        let pending = self.pending_commits.iter().flatten().chain(&self.pending_prepared);
-        let justification = self.current.as_ref().map(|current| current.justified.high.ballot);
-        let own = pending.map(|certificate| certificate.ballot).chain(justification);
-        let claims = self.members.iter().filter_map(|member| Some(member.claim?.ballot));
-        own.chain([self.high.ballot])
-            .filter(|ballot| self.is_within(ballot.height, REACH))
-            .chain(claims.filter(|ballot| self.is_within(ballot.height, DEPTH)))
-            .map(|ballot| ballot.link())
+    /// How many certificates may vouch for blocks. They are taken by number, as chained iterators
+    /// would be compiled afresh for each use, and firmware has no room for that.
+    fn tops(&self) -> usize {
+        OWN_TOPS + self.members.len()
+    }
+
+    /// The block that the `nth` certificate vouches for, if this node wants to hold it.
+    fn certified_top(&self, nth: usize) -> Option<Link> {
+        let ballot = match nth.checked_sub(REACH) {
+            None => &self.pending_commits[nth].as_ref()?.ballot,
+            Some(0) => &self.pending_prepared.as_ref()?.ballot,
+            Some(1) => &self.current.as_ref()?.justified.high.ballot,
+            Some(2) => &self.high.ballot,
+            Some(_) => &self.members[nth - OWN_TOPS].claim.as_ref()?.ballot,
+        };
+        let distance = if nth < OWN_TOPS { REACH } else { DEPTH };
+        self.is_within(ballot.height, distance).then(|| ballot.link())
     }
 
     /// Drops the blocks that nothing needs, and has the host get and execute the others.
+    #[inline(never)]
     pub(super) fn tend_blocks(&mut self, out: &mut Out<S, N>) {
         loop {
             self.drop_unneeded(out);
@@ -69,22 +81,13 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
 
     fn mark_needed(&mut self, proposed: Option<Digest>) {
         self.blocks.entries_mut().for_each(|entry| entry.needed = Some(entry.id) == proposed);
-        let base = self.committed;
-        // Marking is tracked in the entries, so each turn takes the first chain that lacks it.
-        loop {
-            let tops = self.certified_tops().chain(self.last_vote.map(|ballot| ballot.link()));
-            let unmarked = tops
-                .filter(|top| {
-                    let end = self.blocks.end(*top, &base);
-                    end.0 > base.height || end.1 == base.value
-                })
-                .map(|top| self.blocks.descend(top, &base).filter(|entry| !entry.needed))
-                .map(|chain| chain.map(|entry| entry.id).collect::<heapless::Vec<_, REACH>>())
-                .find(|ids| !ids.is_empty());
-            let Some(ids) = unmarked else { return };
-            for entry in self.blocks.entries_mut().filter(|entry| ids.contains(&entry.id)) {
-                entry.needed = true;
+        for nth in 0..self.tops() {
+            if let Some(top) = self.certified_top(nth) {
+                self.blocks.mark_chain(top, &self.committed);
             }
+        }
+        if let Some(vote) = self.last_vote {
+            self.blocks.mark_chain(vote.link(), &self.committed);
         }
     }
 
@@ -106,32 +109,38 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         true
     }
 
-    /// Certified blocks of which not even a presumed header is here.
-    fn missing(&self) -> impl Iterator<Item = Link> {
-        let ends = self.certified_tops().map(|top| self.blocks.end(top, &self.committed));
-        ends.filter(|(height, _)| *height > self.committed.height)
+    /// The block of the `nth` chain of which not even a presumed header is here.
+    fn missing(&self, nth: usize) -> Option<Link> {
+        let end = self.blocks.end(self.certified_top(nth)?, &self.committed);
+        (end.0 > self.committed.height).then_some(end)
     }
 
-    /// Certified blocks whose header and result are not known for sure, the highest of each chain.
-    fn unknown(&self) -> impl Iterator<Item = Link> {
-        let ends = self.certified_tops().map(|top| {
-            let lowest = self.blocks.ancestry(top, &self.committed).last();
-            lowest.map_or(top, |block| block.header.parent_link())
-        });
-        ends.filter(|(height, _)| *height > self.committed.height)
+    /// The highest block of the `nth` chain whose header and result are not known for sure.
+    fn unknown(&self, nth: usize) -> Option<Link> {
+        let top = self.certified_top(nth)?;
+        let lowest = self.blocks.ancestry(top, &self.committed).last();
+        let end = lowest.map_or(top, |block| block.header.parent_link());
+        (end.0 > self.committed.height).then_some(end)
+    }
+
+    fn is_missing(&self, value: &Digest) -> bool {
+        (0..self.tops()).any(|nth| self.missing(nth).is_some_and(|link| link.1 == *value))
     }
 
     /// What to ask for when nothing moves: a presumed block may be an equivocator's other one.
     pub(super) fn wanted(&self) -> impl Iterator<Item = Link> {
-        let presumed = self.unknown().filter(|link| self.missing().all(|other| other != *link));
-        self.missing().chain(presumed)
+        (0..2 * self.tops()).filter_map(|nth| match nth.checked_sub(self.tops()) {
+            None => self.missing(nth),
+            Some(nth) => self.unknown(nth).filter(|link| !self.is_missing(&link.1)),
+        })
     }
 
     /// Asks for what has newly turned out to be missing, and says whether anything is awaited.
+    #[inline(never)]
     pub(super) fn request_missing(&mut self, out: &mut Out<S, N>) -> bool {
         let mut asked = core::mem::take(&mut self.asked);
-        asked.retain(|value| self.missing().any(|link| link.1 == *value));
-        for (height, value) in self.missing() {
+        asked.retain(|value| self.is_missing(value));
+        for (height, value) in (0..self.tops()).filter_map(|nth| self.missing(nth)) {
             if !asked.contains(&value) && asked.push(value).is_ok() {
                 self.send(To::Everyone, Message::Want(height, value), out);
             }
@@ -155,6 +164,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// Keeps `block` if a certificate vouches for it and it is not known yet.
+    #[inline(never)]
     pub(super) fn receive_block(&mut self, block: &Block) {
         let link = (block.header.height, block.value());
         if self.wanted().any(|wanted| wanted == link) {
@@ -162,6 +172,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn answer_want(&self, from: PublicKey, link: Link, out: &mut Out<S, N>) {
         if let Some(block) = self.blocks.block(link) {
             self.send(To::Peer(from), Message::Block(block), out);

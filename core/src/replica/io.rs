@@ -7,13 +7,16 @@ use crate::{
 
 /// Something that has happened.
 #[derive(Clone, Copy, Debug)]
+// With a tag of its own, the compiler can tell which kinds a host gives.
+#[repr(u8)]
 pub enum Input<'a, K, G, const N: usize> {
     /// The host is ready for outputs. This comes first.
     Start,
     /// A message has arrived from the peer that the link authenticated.
     Message(PublicKey, &'a Envelope<G, N>),
     /// Committed blocks, oldest first, with the commit certificate of the last. A node that is
-    /// behind is fed these in order, up to twice [`DEPTH`](crate::DEPTH) above its last commit.
+    /// behind is fed these in order, up to twice [`DEPTH`](crate::DEPTH) above its last commit; on
+    /// bare metal, up to `DEPTH`.
     Segment(Epoch, &'a Certificate<G, N>, &'a [Block]),
     /// A link has come up or gone down. A validator is taken for reachable until this says not.
     Link(PublicKey, bool),

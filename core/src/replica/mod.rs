@@ -1,4 +1,7 @@
 //! One node's state in the protocol, and the order in which its rules run.
+//!
+//! A function that holds a message or a certificate is `#[inline(never)]`. Inlined, they would all
+//! lie on a device's small stack at once, beneath each check of a signature.
 
 mod aggregate;
 mod blocks;
@@ -37,7 +40,9 @@ use crate::{
 /// A node executes nothing more than this many blocks above its last commit.
 pub const DEPTH: usize = 4;
 /// It keeps headers and commit certificates this far above, so that a brief lag costs no refetch.
-const REACH: usize = 2 * DEPTH;
+const REACH: usize = if BARE_METAL { DEPTH } else { 2 * DEPTH };
+/// There, memory counts for more than a round trip.
+const BARE_METAL: bool = cfg!(target_os = "none");
 
 type Sig<S> = <S as Verifier>::Signature;
 type Certified<G, const N: usize> = Verified<Certificate<G, N>>;
@@ -142,6 +147,8 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     /// Takes one input at `now_ms`, the time of day, and passes all that follows to `out`.
     ///
     /// An error says what was wrong with the input. The replica goes on regardless.
+    // Inlined, so that firmware leaves out the code for inputs that it never gives.
+    #[inline(always)]
     pub fn handle(
         &mut self,
         input: Input<'_, S::Key, S::Signature, N>,
@@ -159,6 +166,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         verdict
     }
 
+    #[inline(always)]
     fn take(
         &mut self,
         input: Input<'_, S::Key, S::Signature, N>,
@@ -204,6 +212,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
 
     /// Each rule says whether it changed anything, and then all run again from the first. So a
     /// view is given up only when no commit or commit vote is possible.
+    #[inline(never)]
     fn run_rules(&mut self, out: &mut Out<S, N>) {
         loop {
             self.tend_blocks(out);
@@ -271,6 +280,11 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     /// metal a replica always does.
     pub fn keep_few_blocks(&mut self) {
         self.blocks.keeps_few = true;
+    }
+
+    /// What it signs with.
+    pub fn scheme(&self) -> &S {
+        &self.scheme
     }
 
     /// The validators of the present epoch.

@@ -1,10 +1,10 @@
 //! Rule 2, prepare.
 
 use super::blocks::Progress;
-use super::{Certified, Out, Replica, Sig, To};
+use super::{Out, Replica, Sig, To};
 use crate::{
     Ballot, Certificate, Digest, Header, Justified, Phase, PublicKey, Refusal, Scheme, Signed,
-    Standing, Statement, Subject, ValidatorIndex, Verified, View,
+    Standing, Statement, Subject, ValidatorIndex, View,
 };
 
 /// The justified proposal of the present view.
@@ -47,6 +47,7 @@ pub(super) enum Verdict {
 }
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
+    #[inline(never)]
     pub(super) fn prepare(&mut self, out: &mut Out<S, N>) -> bool {
         if self.standing() == Standing::Voting
             && self.view > self.voted
@@ -87,6 +88,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn receive_proposal(
         &mut self,
         from: PublicKey,
@@ -105,13 +107,12 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
         let signed = Signed { statement, signature: justified.signature.clone() };
         let signed = self.committee.signed(&self.scheme, leader, signed)?;
-        let high = is_new(self).then(|| self.check_justification(justified, out));
+        let checked = is_new(self).then(|| self.check_justification(justified, out));
         self.file(leader, signed, out);
 
         // The justification may have carried this node past the proposal's own view.
-        if let Some(high) = high.transpose()?.filter(|_| is_new(self)) {
-            let high = (*high).clone();
-            self.current = Some(Current::new(Justified { high, ..justified.clone() }, leader));
+        if checked.transpose()?.is_some() && is_new(self) {
+            self.adopt(justified, leader);
         }
         // One commit behind the leader is usual: the votes are on their way.
         if proposal.commit_height > self.committed.height + 1
@@ -122,13 +123,28 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         Ok(())
     }
 
-    /// Checks the attachments, enters the proposal's view, and returns a checked copy of its
-    /// `high`. The leader did not sign them, so a fault here only drops this copy of the proposal.
+    /// The votes of its `high` were checked only if no certificate for that ballot was at hand, so
+    /// one that is takes their place.
+    #[inline(never)]
+    fn adopt(&mut self, justified: &Justified<Sig<S>, N>, leader: ValidatorIndex) {
+        let mut justified = justified.clone();
+        let start = Certificate::of_start(&self.committee.epoch().start);
+        if let Some(known) = self.known_certificate(&justified.high.ballot) {
+            justified.high.clone_from(known);
+        } else if justified.high.ballot == start.ballot {
+            justified.high = start;
+        }
+        self.current = Some(Current::new(justified, leader));
+    }
+
+    /// Checks the attachments, and enters the proposal's view. The leader did not sign them, so a
+    /// fault here only drops this copy of the proposal.
+    #[inline(never)]
     fn check_justification(
         &mut self,
         justified: &Justified<Sig<S>, N>,
         out: &mut Out<S, N>,
-    ) -> Result<Certified<Sig<S>, N>, Refusal> {
+    ) -> Result<(), Refusal> {
         let (view, high) = (justified.proposal.view, justified.high.ballot);
         let builds_on = match justified.proposal.subject {
             Subject::Child(header) => header.parent,
@@ -143,20 +159,17 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             return Err(Refusal::Unjustified);
         }
 
-        let start = Certificate::of_start(&self.committee.epoch().start);
-        let certificate = match self.known_certificate(&high) {
-            Some(known) => known.clone(),
-            None if high == start.ballot => Verified::trusted(start),
-            None => {
-                let verified = self.check_certificate(&justified.high, out)?;
-                self.accept_certificate(verified.clone(), out);
-                verified
-            }
-        };
+        let start = self.committee.epoch().start;
+        let is_start = high == Ballot { view: View(0), height: start.height, value: start.value };
+        if self.known_certificate(&high).is_none() && !is_start {
+            let verified = self.check_certificate(&justified.high, out)?;
+            self.accept_certificate(verified, out);
+        }
         self.enter(view, out);
-        Ok(certificate)
+        Ok(())
     }
 
+    #[inline(never)]
     fn check_view_changes(
         &mut self,
         justified: &Justified<Sig<S>, N>,

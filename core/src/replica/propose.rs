@@ -58,6 +58,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         draft.view == self.view && draft.parent == self.high.ballot.value
     }
 
+    #[inline(never)]
     pub(super) fn propose(&mut self, out: &mut Out<S, N>) -> bool {
         if !self.may_propose() || !self.has_work() || self.justification().is_none() {
             return false;
@@ -86,6 +87,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             && self.send_proposal(Subject::Again { height: high.height, value: high.value }, out)
     }
 
+    #[inline(never)]
     fn request_payload(&mut self, parent_time_ms: u64, out: &mut Out<S, N>) {
         let draft = Draft {
             view: self.view,
@@ -119,6 +121,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     fn send_proposal(&mut self, subject: Subject, out: &mut Out<S, N>) -> bool {
         let Some(view_changes) = self.justification() else { return false };
         let proposal = Proposal { view: self.view, subject, commit_height: self.committed.height };

@@ -40,6 +40,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         Ok(())
     }
 
+    #[inline(never)]
     fn receive_vote(
         &mut self,
         from: PublicKey,
@@ -89,6 +90,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// Acts on the certificate that a vote saying `statement` may have completed.
+    #[inline(never)]
     pub(super) fn tally(&mut self, statement: Statement, out: &mut Out<S, N>) {
         let Statement::Vote(phase, ballot) = statement else { return };
         if phase == Phase::Prepare {
@@ -116,17 +118,27 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         out: &mut Out<S, N>,
     ) -> bool {
         self.check_conflicting(signer, &signed.statement);
+        self.accuse(signer, &signed, out);
+        self.remember_for_signer(signer, &signed);
+        self.votes.insert(signer, signed, self.view)
+    }
+
+    #[inline(never)]
+    fn accuse(
+        &mut self,
+        signer: ValidatorIndex,
+        signed: &Verified<Signed<Sig<S>>>,
+        out: &mut Out<S, N>,
+    ) {
         let epoch = self.epoch();
         let member = &mut self.members[usize::from(signer)];
         if !member.accused
             && let Some((offence, first)) = self.votes.conflict(signer, &signed.statement)
         {
             member.accused = true;
-            let (first, second) = (first.clone(), (*signed).clone());
+            let (first, second) = (first.clone(), (**signed).clone());
             out(Output::Evidence(offence, &Evidence { epoch, offender: signer, first, second }));
         }
-        self.remember_for_signer(signer, &signed);
-        self.votes.insert(signer, signed, self.view)
     }
 
     /// A certificate for `ballot` that has been checked already.
@@ -155,6 +167,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         ballot.view > self.high.ballot.view || self.lacks_certificate(phase, ballot)
     }
 
+    #[inline(never)]
     pub(super) fn receive_certificate(
         &mut self,
         from: Option<PublicKey>,

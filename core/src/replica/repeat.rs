@@ -4,10 +4,12 @@ use super::{Out, Output, Recall, Replica, To};
 use crate::{Epoch, Message, Phase, PublicKey, Scheme, Standing, Statement, Status, View};
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
+    #[inline(never)]
     pub(super) fn send_status(&self, to: To, out: &mut Out<S, N>) {
         self.send(to, Message::Status(self.status()), out);
     }
 
+    #[inline(never)]
     pub(super) fn repeat(&mut self, out: &mut Out<S, N>) {
         self.send_status(To::Everyone, out);
         self.leading.try_again();
@@ -47,6 +49,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn answer_status(
         &mut self,
         from: PublicKey,

@@ -53,10 +53,20 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         scheme: S,
         restore: &Restore<'_, S::Key, S::Signature, N>,
     ) -> Result<(), RestoreError> {
-        let restored = place.insert(Self::at_start_of_epoch(scheme, restore)).restore(restore);
+        let restored = Self::put_in(place, scheme, restore).restore(restore);
         restored.inspect_err(|_| *place = None)
     }
 
+    #[inline(never)]
+    fn put_in<'a>(
+        place: &'a mut Option<Self>,
+        scheme: S,
+        restore: &Restore<'_, S::Key, S::Signature, N>,
+    ) -> &'a mut Self {
+        place.insert(Self::at_start_of_epoch(scheme, restore))
+    }
+
+    #[inline(never)]
     fn restore(
         &mut self,
         restore: &Restore<'_, S::Key, S::Signature, N>,
@@ -91,7 +101,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         Ok(())
     }
 
-    /// With its tables still empty. Inlined, it writes only the few fields that have a value.
+    /// With its tables still empty. They are constants of all zeros, so they are cleared in place.
     #[inline(always)]
     fn at_start_of_epoch(scheme: S, restore: &Restore<'_, S::Key, S::Signature, N>) -> Self {
         let epoch = &restore.epoch;
@@ -109,9 +119,9 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             gave_up: View(0),
             committed: epoch.start,
             journal: Journal::load(lease, restore.override_lost_lease),
-            votes: VoteTable::new(),
+            votes: const { VoteTable::new() },
             members: heapless::Vec::new(),
-            blocks: BlockTable::new(),
+            blocks: const { BlockTable::new() },
             current: None,
             last_vote: None,
             pending_prepared: None,

@@ -15,6 +15,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
             || self.members.get(usize::from(validator)).is_none_or(|member| member.accused)
     }
 
+    #[inline(never)]
     fn pass_on_proposals(
         &self,
         leader: ValidatorIndex,
@@ -60,6 +61,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
 
     /// If `signer` has given up views in which this node cast commit votes, it may have shown others
     /// a commit vote too. Its view-change vote goes, once, wherever those would have gone.
+    #[inline(never)]
     pub(super) fn check_report(&mut self, signer: ValidatorIndex, out: &mut Out<S, N>) {
         let (Some(me), Some(vote)) = (self.me, self.votes.view_change_of(signer)) else { return };
         let given_up = vote.statement.view();
@@ -96,6 +98,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
     }
 
     /// A view-change vote is kept like any other, since the commit vote may still be on its way.
+    #[inline(never)]
     pub(super) fn receive_passed_on(
         &mut self,
         signer: ValidatorIndex,

@@ -15,9 +15,11 @@ const WINDOW: usize = 2 * SPREAD as usize + 1;
 /// A proposal, a prepare vote and a commit vote for each view of the window, and the latest
 /// view-change vote.
 const CELLS: usize = 3 * WINDOW + 1;
-const VIEW_CHANGE_CELL: usize = CELLS - 1;
+const VIEW_CHANGE_CELL: usize = 2 * WINDOW;
+/// The cells from here on are for proposals. Only a view's leader has one, so all rows share them.
+const OWN_CELLS: usize = VIEW_CHANGE_CELL + 1;
 
-type Row<G> = [Option<Signed<G>>; CELLS];
+type Row<G> = [Option<Signed<G>>; OWN_CELLS];
 /// A bit for each cell of a row.
 type Cells = u16;
 const _: () = assert!(CELLS <= Cells::BITS as usize);
@@ -25,32 +27,35 @@ const _: () = assert!(CELLS <= Cells::BITS as usize);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct VoteTable<G, const N: usize> {
     rows: heapless::Vec<Row<G>, N>,
+    proposals: heapless::Vec<Option<Signed<G>>, WINDOW>,
+    proposers: [ValidatorIndex; WINDOW],
     /// For each row, the cells whose signatures have not been checked.
     deferred: heapless::Vec<Cells, N>,
-    /// The views of the view-change votes, highest first.
+    /// The views of the view-change votes, highest first; view 0 where there is none.
     given_up: heapless::Vec<View, N>,
 }
 
-fn first_cell(view: View) -> usize {
-    3 * (view.0 % WINDOW as u64) as usize
+fn place_in_window(view: View) -> usize {
+    (view.0 % WINDOW as u64) as usize
 }
 
 fn cell(statement: &Statement) -> usize {
-    let first_of_view = first_cell(statement.view());
+    let place = place_in_window(statement.view());
     match statement {
-        Statement::Propose(_) => first_of_view,
-        Statement::Vote(Phase::Prepare, _) => first_of_view + 1,
-        Statement::Vote(Phase::Commit, _) => first_of_view + 2,
+        Statement::Propose(_) => OWN_CELLS + place,
+        Statement::Vote(Phase::Prepare, _) => 2 * place,
+        Statement::Vote(Phase::Commit, _) => 2 * place + 1,
         Statement::GiveUp(_) => VIEW_CHANGE_CELL,
     }
 }
 
 impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
     /// A table with no rows.
-    #[inline(always)]
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self {
             rows: heapless::Vec::new(),
+            proposals: heapless::Vec::new(),
+            proposers: [0; _],
             deferred: heapless::Vec::new(),
             given_up: heapless::Vec::new(),
         }
@@ -60,9 +65,11 @@ impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
     #[inline(never)]
     pub fn reset(&mut self, validators: usize) {
         self.rows.clear();
-        self.rows.extend((0..validators).map(|_| [const { None }; CELLS]));
+        self.rows.extend((0..validators).map(|_| [const { None }; _]));
+        self.proposals.clear();
+        self.proposals.extend((0..WINDOW).map(|_| None));
         self.deferred = (0..validators).map(|_| 0).collect();
-        self.given_up.clear();
+        self.given_up = (0..validators).map(|_| View(0)).collect();
     }
 
     /// All that is kept of `signer`.
@@ -72,7 +79,12 @@ impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
 
     /// What is in a cell, checked or not.
     fn kept(&self, signer: ValidatorIndex, cell: usize) -> Option<&Signed<G>> {
-        self.rows.get(usize::from(signer))?[cell].as_ref()
+        match cell.checked_sub(OWN_CELLS) {
+            Some(place) => {
+                self.proposals[place].as_ref().filter(|_| self.proposers[place] == signer)
+            }
+            None => self.rows.get(usize::from(signer))?[cell].as_ref(),
+        }
     }
 
     fn is_deferred(&self, signer: ValidatorIndex, cell: usize) -> bool {
@@ -93,7 +105,10 @@ impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
 
     fn put(&mut self, signer: ValidatorIndex, cell: usize, vote: Option<Signed<G>>, defer: bool) {
         let row = usize::from(signer);
-        self.rows[row][cell] = vote;
+        match cell.checked_sub(OWN_CELLS) {
+            Some(place) => (self.proposals[place], self.proposers[place]) = (vote, signer),
+            None => self.rows[row][cell] = vote,
+        }
         self.deferred[row] = self.deferred[row] & !(1 << cell) | Cells::from(defer) << cell;
     }
 
@@ -172,12 +187,21 @@ impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
             return false;
         }
         let cell = cell(&signed.statement);
-        self.put(signer, cell, Some((*signed).clone()), false);
         if cell == VIEW_CHANGE_CELL {
-            self.given_up = self.view_changes().map(|(_, change, _)| change.view).collect();
-            self.given_up.sort_unstable_by(|left, right| right.cmp(left));
+            let before = self.kept(signer, cell).map_or(View(0), |kept| kept.statement.view());
+            self.raise_given_up(before, signed.statement.view());
         }
+        self.put(signer, cell, Some((*signed).clone()), false);
         true
+    }
+
+    fn raise_given_up(&mut self, before: View, after: View) {
+        let Some(mut at) = self.given_up.iter().position(|view| *view == before) else { return };
+        self.given_up[at] = after;
+        while at > 0 && self.given_up[at - 1] < after {
+            self.given_up.swap(at - 1, at);
+            at -= 1;
+        }
     }
 
     /// A kept statement of `signer` that it is an offence to sign along with `statement`.
@@ -212,7 +236,7 @@ impl<G: Clone + Eq, const N: usize> VoteTable<G, N> {
 
     /// What each prepare vote in `view` is for.
     pub fn prepare_votes(&self, view: View) -> impl Iterator<Item = Ballot> {
-        self.column(first_cell(view) + 1).filter_map(move |(_, vote)| match vote.statement {
+        self.column(2 * place_in_window(view)).filter_map(move |(_, vote)| match vote.statement {
             Statement::Vote(_, ballot) if ballot.view == view => Some(ballot),
             _ => None,
         })

@@ -13,6 +13,7 @@ impl<G> Witness<G> {
 }
 
 impl<S: Scheme, const N: usize> Replica<S, N> {
+    #[inline(never)]
     pub(super) fn remember_for_signer(&mut self, signer: ValidatorIndex, signed: &Signed<Sig<S>>) {
         let Context { epoch, epoch_digest, .. } = *self.committee.context();
         let witness = Witness { epoch, epoch_digest, signed: signed.clone() };
@@ -22,6 +23,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn show_witness(&mut self, peer: PublicKey, out: &mut Out<S, N>) {
         let latest = self.member_mut(&peer).and_then(|member| member.latest.clone());
         // A vote that came only as part of an aggregate can be shown in no other way.
@@ -34,6 +36,7 @@ impl<S: Scheme, const N: usize> Replica<S, N> {
         self.send(To::Peer(peer), Message::Witness(latest), out);
     }
 
+    #[inline(never)]
     pub(super) fn receive_witness(
         &mut self,
         from: PublicKey,
