@@ -70,11 +70,12 @@ const fn max(left: usize, right: usize) -> usize {
 }
 
 impl<const N: usize> Genesis<N> {
-    /// The chain that begins with the state whose root is `state_root`, and its one epoch.
+    /// The chain that begins with the state whose root is `state_root`, and its one epoch. A state's
+    /// root is the [`Digest::of`] its saved bytes.
     pub fn begin(&self, state_root: Digest) -> (Chain, EpochInfo<PublicKey, N>) {
         let Self { chain_id, validators, limits, max_clock_drift_ms } = self;
         let limits = (limits.payload_bytes, limits.state_bytes, max_clock_drift_ms);
-        let genesis = GENESIS.hash(&(chain_id, validators, limits, state_root));
+        let genesis = GENESIS.hash_short(&(chain_id, validators.digest(), limits, state_root));
         let start = Anchor { height: 0, value: genesis, time_ms: 0 };
         let epoch = EpochInfo { number: Epoch(0), validators: validators.clone(), start };
         (Chain { id: chain_id.clone(), genesis }, epoch)

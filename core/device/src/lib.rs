@@ -14,6 +14,7 @@ mod error;
 mod flash;
 mod frame;
 mod genesis;
+mod key;
 mod parts;
 mod payload;
 mod pool;

@@ -51,6 +51,7 @@ pub struct Final<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Final<'a, N> {
+    #[inline(never)]
     pub fn decode(fields: &'a [u8]) -> Result<Self, CodecError> {
         let mut reader = Reader(fields);
         Ok(Self { block: reader.value()?, certificate: reader.value()?, rest: reader.0 })

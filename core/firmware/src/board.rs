@@ -35,6 +35,11 @@ const RECEIVE: u32 = 2;
 const UART_RECEIVED: u32 = 1;
 const CLEAR_SYSTICK: u32 = 1 << 25;
 
+/// The board's part of the vector table. Interrupts stay masked, so it needs no handlers.
+#[unsafe(link_section = ".vector_table.interrupts")]
+#[unsafe(no_mangle)]
+static __INTERRUPTS: [usize; 1] = [0];
+
 impl Register {
     fn read(self) -> u32 {
         // SAFETY: each constant above is a register of this board.

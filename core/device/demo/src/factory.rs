@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use quorate_device::quorate_core::codec::{self, Decode, Encode, List};
+use quorate_device::quorate_core::codec::{self, Encode, List};
 use quorate_device::{Genesis, Limits, PublicKey, Timing, ValidatorSet};
 
 use crate::meters;
@@ -30,21 +30,24 @@ pub const fn sector_bytes(validators: usize) -> usize {
 }
 
 /// One device's settings.
-#[derive(Clone, Encode, Decode)]
+#[derive(Clone, Encode)]
 pub struct Settings<const N: usize> {
     /// Its secret key.
     pub seed: [u8; 32],
-    /// The validators, in order.
-    pub validators: List<PublicKey, N>,
     /// Stops its clock, so that timers add nothing to a count of instructions.
     pub still_clock: bool,
+    /// The validators, in order.
+    pub validators: List<PublicKey, N>,
 }
 
 impl<const N: usize> Settings<N> {
     /// The settings at the start of `page`.
     pub fn decode(page: &[u8]) -> Option<Self> {
-        let fields = codec::strip_version(page, VERSION).ok()?;
-        Some(codec::decode_prefix::<Self, STORE_AT>(fields).ok()?.0)
+        let (seed, rest) = codec::strip_version(page, VERSION).ok()?.split_first_chunk()?;
+        let [still_clock, count, 0, keys @ ..] = rest else { return None };
+        let keys = keys.as_chunks().0.get(..usize::from(*count)).filter(|keys| keys.len() <= N)?;
+        let validators = keys.iter().copied().map(PublicKey).collect();
+        Some(Self { seed: *seed, still_clock: *still_clock != 0, validators })
     }
 
     /// The chain of these validators.

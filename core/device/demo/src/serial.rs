@@ -9,6 +9,8 @@ use quorate_device::{Digest, Height, Standing, View};
 use crate::flash::Wear;
 use crate::meters::Meters;
 
+/// An empty packet to this address says that the device has dealt with one more.
+pub const DONE: u8 = 0xfd;
 /// The address of all peers.
 pub const EVERYONE: u8 = 0xfe;
 /// The address of the gateway itself. It sends transactions, and is sent [`Report`]s.

@@ -1,6 +1,6 @@
 //! Serves final blocks to a peer that is behind. Where they are forgotten, the checkpoint stands in.
 
-use quorate_core::{Digest, Envelope, Epoch, Input, Message, Phase, PublicKey, Recall, To};
+use quorate_core::{Digest, Envelope, Epoch, Message, Phase, PublicKey, Recall, To};
 
 use super::host::Split;
 use super::{Failure, Host, Validator};
@@ -45,7 +45,8 @@ impl<D: Device, const N: usize> Validator<D, N> {
     pub(super) fn receive_checkpoint(&mut self, fields: &[u8]) -> Result<(), BadFrame> {
         let Some(replica) = &self.replica else { return Ok(()) };
         let host = &mut self.host;
-        let Final::<N> { block, certificate, rest: state } = Final::decode(fields)?;
+        let decoded = Final::<N>::decode(fields);
+        let Final { block, certificate, rest: state } = decoded.as_ref().map_err(|error| *error)?;
         let now = host.parts.clock.elapsed();
         let waiting = host.run.offered.is_some_and(|first| now < first + host.timing.view_timeout);
         let diverged = replica.divergence().is_some();
@@ -58,13 +59,12 @@ impl<D: Device, const N: usize> Validator<D, N> {
         {
             return Err(BadFrame::WrongState);
         }
-        replica.committee().certificate(&host.parts.key, &certificate)?;
+        replica.committee().certificate(replica.scheme(), certificate)?;
         host.parts.application.load(state).ok_or(BadFrame::WrongState)?;
         if host.run.offered.replace(now).is_none() {
             return Ok(());
         }
-        self.tell(Input::Stop);
-        self.replica = None;
+        self.close();
         if self.host.failure.is_none() {
             self.host.notice(Notice::Skipped(block.header.height));
             self.host.failure = self.host.install(fields).err();

@@ -2,13 +2,10 @@
 //!
 //! Only the committed state is kept. A block is tried on a copy, after its uncommitted ancestors.
 
-use quorate_core::{
-    Block, BlockResult, Certificate, Digest, Draft, Header, Height, PayloadCommitment, Replica,
-    Signature,
-};
+use quorate_core::{Block, BlockResult, Certificate, Digest, Draft, Header, Height, Signature};
 
 use super::host::Split;
-use super::{Failure, Host, State};
+use super::{Core, Failure, Host, State};
 use crate::bytes::Writer;
 use crate::payload::{PREFIX_BYTES, root_of};
 use crate::{Application, Device, Error, Notice, Payload, Slot, Store};
@@ -16,12 +13,7 @@ use crate::{Application, Device, Error, Notice, Payload, Slot, Store};
 impl<D: Device, const N: usize> Host<D, N> {
     /// The state after the held block at `height` with `value`.
     #[inline(never)]
-    fn state_at(
-        &mut self,
-        replica: &Replica<D::Key, N>,
-        height: Height,
-        value: Digest,
-    ) -> State<D> {
+    fn state_at(&mut self, replica: &Core<D, N>, height: Height, value: Digest) -> State<D> {
         let Split { shelf, application, state, .. } = self.split();
         let mut state = state.clone();
         for Block { header, .. } in &replica.uncommitted(height, value) {
@@ -43,7 +35,7 @@ impl<D: Device, const N: usize> Host<D, N> {
     #[inline(never)]
     pub(super) fn execute(
         &mut self,
-        replica: &Replica<D::Key, N>,
+        replica: &Core<D, N>,
         header: &Header,
         check: bool,
     ) -> Option<BlockResult> {
@@ -67,11 +59,7 @@ impl<D: Device, const N: usize> Host<D, N> {
     }
 
     #[inline(never)]
-    pub(super) fn build(
-        &mut self,
-        replica: &Replica<D::Key, N>,
-        draft: Draft,
-    ) -> PayloadCommitment {
+    pub(super) fn build(&mut self, replica: &Core<D, N>, draft: Draft) {
         let mut state = self.state_at(replica, replica.high().ballot.height, draft.parent);
         let limits = self.genesis.limits;
         let Split { scratch, mut pool, mut shelf, application, .. } = self.split();
@@ -102,7 +90,6 @@ impl<D: Device, const N: usize> Host<D, N> {
         shelf.put(&commitment, payload, &|root| Self::needs(replica, None, root));
         self.run.pool_changed |= oversized.is_some();
         self.run.built = Some((draft, commitment));
-        commitment
     }
 
     #[inline(never)]

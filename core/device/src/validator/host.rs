@@ -1,10 +1,8 @@
 //! Carries out a replica's outputs.
 
-use quorate_core::{
-    Block, Envelope, Output, PayloadCommitment, Replica, Safety, Signature, Ticket, To,
-};
+use quorate_core::{Block, Envelope, Output, PayloadCommitment, Safety, Signature, Ticket, To};
 
-use super::{Failure, Host, State};
+use super::{Core, Failure, Host, State};
 use crate::bytes::Writer;
 use crate::pool::{self, Pool};
 use crate::shelf::Shelf;
@@ -40,7 +38,16 @@ impl<D: Device, const N: usize> Host<D, N> {
         }
     }
 
-    pub(super) fn carry_out(&mut self, output: Output<'_, Signature, N>) -> Result<(), Failure<D>> {
+    pub(super) fn outlet(&mut self) -> impl FnMut(Output<'_, Signature, N>) {
+        |output| {
+            // What follows a failed write may rest on it.
+            if self.failure.is_none() {
+                self.failure = self.carry_out(output).err();
+            }
+        }
+    }
+
+    fn carry_out(&mut self, output: Output<'_, Signature, N>) -> Result<(), Failure<D>> {
         match output {
             Output::Send(to, envelope) => self.send(to, envelope),
             Output::Recall(peer, what) => self.recall(peer, what)?,
@@ -104,7 +111,7 @@ impl<D: Device, const N: usize> Host<D, N> {
 
     /// Whether the payload with this `root` must stay on the shelf.
     pub(super) fn needs(
-        replica: &Replica<D::Key, N>,
+        replica: &Core<D, N>,
         built: Option<PayloadCommitment>,
         root: &[u8],
     ) -> bool {
@@ -131,7 +138,7 @@ impl<D: Device, const N: usize> Host<D, N> {
         }
     }
 
-    pub(super) fn report_view_change(&mut self, replica: &Replica<D::Key, N>) {
+    pub(super) fn report_view_change(&mut self, replica: &Core<D, N>) {
         let (view, abandoned) = (replica.status().view, replica.abandoned_view());
         let validators = &self.genesis.validators;
         if view > self.run.reported_view

@@ -13,9 +13,11 @@ use quorate_core::{
     Signature, Standing, Ticket, Timing, View,
 };
 
+use crate::key::Postponed;
 use crate::record::Head;
 use crate::{Application, Clock, Device, Error, Genesis, Parts, Store, pool};
 
+type Core<D, const N: usize> = Replica<Postponed<<D as Device>::Key>, N>;
 type State<D> = <<D as Device>::Application as Application>::State;
 type Failure<D> = Error<<<D as Device>::Store as Store>::Error>;
 
@@ -24,7 +26,7 @@ type Failure<D> = Error<<<D as Device>::Store as Store>::Error>;
 /// A call that returns an [`Error`] has stopped it, as a power cut would.
 pub struct Validator<D: Device, const N: usize> {
     /// `None` while stopped, and until the store has synced what the replica will start from.
-    replica: Option<Replica<D::Key, N>>,
+    replica: Option<Core<D, N>>,
     host: Host<D, N>,
 }
 
@@ -98,12 +100,19 @@ impl<D: Device, const N: usize> Validator<D, N> {
     /// Does all that is due. Call it by the [deadline](Self::deadline), and when a store or a key
     /// that works in the background has finished.
     pub fn poll(&mut self) -> Result<(), Failure<D>> {
+        self.resume();
+        self.settle()
+    }
+
+    /// Gives the replica the last payload, and has it try again to sign what its key was not ready
+    /// for.
+    #[inline(never)]
+    fn resume(&mut self) {
         if let Some((draft, payload)) = self.host.run.built {
             self.tell(Input::Built(draft, payload));
         } else {
             self.host.run.pool_changed = true;
         }
-        self.settle()
     }
 
     /// When [`Self::poll`] is next due, by [`Clock::elapsed`]. Any call may change it.
@@ -150,18 +159,16 @@ impl<D: Device, const N: usize> Validator<D, N> {
         &mut self.host.parts
     }
 
+    /// Inlined with each kind of input, so that firmware has no code for the others.
+    #[inline(always)]
     fn feed(&mut self, input: Input<'_, PublicKey, Signature, N>) -> Result<(), Refusal> {
         let Some(replica) = &mut self.replica else { return Ok(()) };
-        let host = &mut self.host;
-        replica.handle(input, host.parts.clock.unix_ms(), &mut |output| {
-            // What follows a failed write may rest on it.
-            if host.failure.is_none() {
-                host.failure = host.carry_out(output).err();
-            }
-        })
+        let now_ms = self.host.parts.clock.unix_ms();
+        replica.handle(input, now_ms, &mut self.host.outlet())
     }
 
     /// Only what peers send is ever refused.
+    #[inline(always)]
     fn tell(&mut self, input: Input<'_, PublicKey, Signature, N>) {
         let taken = self.feed(input);
         debug_assert!(taken.is_ok());
@@ -172,6 +179,11 @@ impl<D: Device, const N: usize> Validator<D, N> {
         // Alarms that fall due meanwhile wait, or a quick heartbeat would never let this return.
         let now = self.host.parts.clock.elapsed();
         loop {
+            let sound = self.replica.as_ref().filter(|_| self.host.failure.is_none());
+            if sound.is_some_and(|replica| replica.scheme().sign_what_waits()) {
+                self.resume();
+                continue;
+            }
             match self.step(now) {
                 Ok(true) => {}
                 Ok(false) => return Ok(()),
@@ -185,6 +197,7 @@ impl<D: Device, const N: usize> Validator<D, N> {
 
     /// Gives the replica one input, and says whether there was any. Alarms come last, so that no
     /// view is given up while a vote in it is possible.
+    #[inline(never)]
     fn step(&mut self, now: Duration) -> Result<bool, Failure<D>> {
         let host = &mut self.host;
         if let Some(failure) = host.failure.take() {
@@ -193,23 +206,25 @@ impl<D: Device, const N: usize> Validator<D, N> {
         let Some(replica) = &self.replica else { return self.open() };
         host.report_view_change(replica);
 
-        let input = if let Some(ticket) = host.synced()? {
-            Input::Synced(ticket)
+        if let Some(ticket) = host.synced()? {
+            self.tell(Input::Synced(ticket));
         } else if let Some((header, id, check)) = replica.next_execution() {
-            Input::Executed(id, host.execute(replica, &header, check))
+            let result = host.execute(replica, &header, check);
+            self.tell(Input::Executed(id, result));
         } else if let Some(draft) = host.run.draft.take() {
-            Input::Built(draft, host.build(replica, draft))
+            host.build(replica, draft);
+            self.resume();
         } else if core::mem::take(&mut host.run.pool_changed) {
-            Input::Transactions(!host.split().pool.pending().0.is_empty())
+            let pending = !host.split().pool.pending().0.is_empty();
+            self.tell(Input::Transactions(pending));
         } else if let Some(alarm) = host.pacer.poll(now) {
             if alarm == Alarm::Repeat {
                 host.repeat_transactions();
             }
-            Input::Alarm(alarm)
+            self.tell(Input::Alarm(alarm));
         } else {
             return Ok(false);
-        };
-        self.tell(input);
+        }
         Ok(true)
     }
 }

@@ -1,6 +1,5 @@
 //! Takes in frames and transactions.
 
-use quorate_core::codec::CodecError;
 use quorate_core::{Envelope, Input, PayloadCommitment, PublicKey, Signature, To};
 
 use super::host::Split;
@@ -54,7 +53,7 @@ impl<D: Device, const N: usize> Validator<D, N> {
         envelope: &[u8],
     ) -> Result<(), BadFrame> {
         let decoded = Envelope::<Signature, N>::decode(envelope);
-        let envelope = decoded.as_ref().map_err(CodecError::clone)?;
+        let envelope = decoded.as_ref().map_err(|error| *error)?;
         let header = frame::header_of(&envelope.message);
         let named = header.map_or(&PayloadCommitment::EMPTY, |header| &header.payload);
         if payload.commitment() != *named {

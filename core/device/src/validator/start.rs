@@ -9,6 +9,7 @@ use quorate_core::{
 use super::host::Split;
 use super::{Failure, Host, Run, Validator};
 use crate::bytes::Reader;
+use crate::key::Postponed;
 use crate::record::{Final, Head};
 use crate::{Application, Device, Error, Payload, Slot, Store};
 
@@ -56,10 +57,14 @@ impl<D: Device, const N: usize> Validator<D, N> {
     }
 
     fn halt(&mut self) -> Result<(), Failure<D>> {
-        self.tell(Input::Stop);
-        self.replica = None;
+        self.close();
         (self.host.started, self.host.overrides_lost_lease) = (false, false);
         self.settle()
+    }
+
+    pub(super) fn close(&mut self) {
+        self.tell(Input::Stop);
+        self.replica = None;
     }
 
     /// Makes the replica if it is time to, and says whether it did.
@@ -93,8 +98,9 @@ impl<D: Device, const N: usize> Validator<D, N> {
             uncommitted: &uncommitted,
             override_lost_lease: host.overrides_lost_lease,
         };
+        let key = || Postponed::new(host.parts.key.clone());
         // With the checkpoint damaged, the lease vouches for blocks that are gone, and is lost too.
-        while Replica::new_in(&mut self.replica, host.parts.key.clone(), &restore).is_err() {
+        while Replica::new_in(&mut self.replica, key(), &restore).is_err() {
             restore.safety.take().ok_or(CodecError::Malformed)?;
         }
         Ok(())

@@ -14,7 +14,7 @@ use quorate_device::{
 use quorate_device_demo::factory::{LIMITS, SECTORS, STORE_AT, Settings, TIMING, sector_bytes};
 use quorate_device_demo::flash::MemoryFlash;
 use quorate_device_demo::meters::Meters;
-use quorate_device_demo::serial::{self, EVERYONE, GATEWAY, Report};
+use quorate_device_demo::serial::{self, DONE, EVERYONE, GATEWAY, Report};
 use quorate_firmware::{VALIDATORS as N, board};
 
 type Flash = FlashStore<MemoryFlash<&'static mut [u8]>>;
@@ -129,6 +129,7 @@ fn run(
         } else if let Some(&peer) = validator.parts().transport.0.get(address.into()) {
             board::counting(&mut instructions, || validator.receive(peer, body).map(drop))?;
         }
+        serial::send(DONE, &[], &mut board::send);
     }
 }
 

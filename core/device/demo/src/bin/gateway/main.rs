@@ -56,7 +56,7 @@ fn vote(command: [&str; 2]) -> Outcome {
     network.cut_power();
     let height = network.height();
     network.submit()?;
-    network.run_for(Duration::from_secs(1))?;
+    network.run_for(Duration::from_secs(10))?;
     ensure(network.height() == height, "a block committed without the device")?;
     network.power_on()?;
     network.commit(1)?;

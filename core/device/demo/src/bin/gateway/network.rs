@@ -9,18 +9,20 @@ use quorate_device::quorate_core::{Message, Phase, Statement, Subject, codec};
 use quorate_device::{Application, Digest, Ed25519, Height, PublicKey, Scheme, Standing, To, View};
 use quorate_device_demo::factory::{self, LIMITS, STORE_AT, Settings};
 use quorate_device_demo::meters::{Meters, Reading};
-use quorate_device_demo::serial::{EVERYONE, GATEWAY, Report};
+use quorate_device_demo::serial::{DONE, EVERYONE, GATEWAY, Report};
 use quorate_device_demo::watch::{self, Watch};
 
 use crate::emulator::Emulator;
-use crate::peer::{self, Peer};
+use crate::peer::{self, Peer, SharedClock};
 use crate::{CAPACITY, Outcome};
 
 const DEVICE: usize = 0;
 /// The size of the board's external memory.
 const MEMORY_BYTES: u64 = 16 << 20;
 const PATIENCE: Duration = Duration::from_secs(300);
+/// Each time that the device has been idle for a tick, the peers' clock advances by a step.
 const TICK: Duration = Duration::from_millis(5);
+const STEP: Duration = Duration::from_millis(25);
 
 /// A test of the lease.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +40,8 @@ pub struct Network {
     keys: Vec<Ed25519>,
     /// By position. The one in the device's place only made its store, and never runs.
     peers: Vec<Box<Peer>>,
+    clock: SharedClock,
+    step: Duration,
     device: Option<Emulator>,
     report: Option<Report>,
     most_ram: u32,
@@ -56,7 +60,8 @@ impl Network {
             let validators = keys.iter().map(Scheme::public_key).collect();
             Settings { seed: *seed, validators, still_clock }
         };
-        let peers = seeds.iter().map(|seed| peer::initialised(&settings(seed)));
+        let clock = SharedClock::default();
+        let peers = seeds.iter().map(|seed| peer::initialised(&settings(seed), &clock));
         let mut peers = peers.collect::<Outcome<Vec<_>>>()?;
         peers[1..].iter_mut().try_for_each(|peer| peer.start())?;
 
@@ -72,6 +77,8 @@ impl Network {
             memory,
             keys,
             peers,
+            clock,
+            step: if still_clock { Duration::ZERO } else { STEP },
             device: None,
             report: None,
             most_ram: 0,
@@ -123,8 +130,7 @@ impl Network {
 
     /// Boots the device, and waits until it votes.
     pub fn power_on(&mut self) -> Outcome {
-        let queue = 16 * self.peers.len();
-        self.device = Some(Emulator::boot(&self.command, &self.memory, queue)?);
+        self.device = Some(Emulator::boot(&self.command, &self.memory)?);
         self.run_until("the device boots", |network| network.report.is_some())?;
         self.report_link(DEVICE, true)?;
         let votes =
@@ -151,7 +157,7 @@ impl Network {
     pub fn submit(&mut self) -> Outcome {
         self.readings += 1;
         let reading = Reading { meter: 0, number: self.readings, amount: 7 }.encode();
-        match self.device.as_ref().filter(|_| self.readings.is_multiple_of(2)) {
+        match self.device.as_mut().filter(|_| self.readings.is_multiple_of(2)) {
             Some(device) => device.send(GATEWAY, &reading),
             None => self.peers[1].submit(&reading)??,
         }
@@ -176,8 +182,8 @@ impl Network {
     }
 
     pub fn run_for(&mut self, time: Duration) -> Outcome {
-        let end = Instant::now() + time;
-        self.run_until("time passes", |_| Instant::now() >= end)
+        let end = self.clock.0.get() + time;
+        self.run_until("time passes", |network| network.clock.0.get() >= end)
     }
 
     fn run_until(&mut self, what: &str, done: impl Fn(&Self) -> bool) -> Outcome {
@@ -188,14 +194,16 @@ impl Network {
                 return Err(format!("waited in vain until {what}: {peer:?}, {device:?}").into());
             }
             self.run_peers()?;
-            match &self.device {
-                Some(device) => {
-                    if let Some((address, body)) = device.receive(TICK)? {
-                        self.hear_device(address, &body)?;
-                    }
+            if let Some(device) = &mut self.device {
+                if let Some((address, body)) = device.receive(TICK)? {
+                    self.hear_device(address, &body)?;
+                    continue;
                 }
-                None => std::thread::sleep(TICK),
+                if !device.is_idle() || self.report.is_none() {
+                    continue;
+                }
             }
+            self.clock.0.update(|now| now + self.step);
         }
         Ok(())
     }
@@ -225,13 +233,21 @@ impl Network {
             if position != DEVICE {
                 let sender = self.key(from);
                 self.peers[position].receive(sender, frame)??;
-            } else if let Some(device) = self.device.as_ref().filter(|_| self.report.is_some()) {
+            } else if self.report.is_some() && !self.is_withheld(frame) {
                 let rival = self.rival(frame);
-                device.send(from as u8, rival.as_deref().unwrap_or(frame));
+                if let Some(device) = &mut self.device {
+                    device.send(from as u8, rival.as_deref().unwrap_or(frame));
+                }
                 self.rivals_shown += usize::from(rival.is_some());
             }
         }
         Ok(())
+    }
+
+    /// With a certificate the device would leave the view, and the rival would tempt it in vain.
+    fn is_withheld(&self, frame: &[u8]) -> bool {
+        let message = || watch::open::<CAPACITY>(frame).map(|(_, envelope)| envelope.message);
+        self.trap == Trap::Set && matches!(message(), Some(Message::Vote(Phase::Prepare, ..)))
     }
 
     /// The same proposal but for its time, as a faulty leader would sign it.
@@ -250,6 +266,9 @@ impl Network {
     }
 
     fn hear_device(&mut self, address: u8, body: &[u8]) -> Outcome {
+        if address == DONE {
+            return Ok(());
+        }
         if address == GATEWAY {
             let report = codec::decode::<Report, 1024>(body)?;
             self.most_ram = self.most_ram.max(report.ram_bytes);

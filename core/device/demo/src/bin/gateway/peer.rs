@@ -1,7 +1,9 @@
 //! A validator on the host, of the same kind as the device's.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
-use std::time::{Duration, Instant, SystemTime};
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
 
 use quorate_device::{Clock, Device, Ed25519, FlashStore, Parts, To, Transport, Validator};
 use quorate_device_demo::factory::{LIMITS, SECTORS, Settings, TIMING, sector_bytes};
@@ -17,7 +19,7 @@ pub struct Host;
 impl Device for Host {
     type Key = Ed25519;
     type Transport = Outbox;
-    type Clock = SystemClock;
+    type Clock = SharedClock;
     type Store = FlashStore<MemoryFlash<Vec<u8>>>;
     type Application = Meters;
     type Buffer = Vec<u8>;
@@ -33,12 +35,13 @@ impl Transport for Outbox {
     }
 }
 
-/// When it began, unless it stands still.
-pub struct SystemClock(Option<Instant>);
+/// The peers' clock. It runs only while the device keeps up, so a slow emulator is not flooded.
+#[derive(Clone, Default)]
+pub struct SharedClock(pub Rc<Cell<Duration>>);
 
-impl Clock for SystemClock {
+impl Clock for SharedClock {
     fn elapsed(&self) -> Duration {
-        self.0.map_or(Duration::ZERO, |start| start.elapsed())
+        self.0.get()
     }
 
     fn unix_ms(&self) -> u64 {
@@ -47,13 +50,13 @@ impl Clock for SystemClock {
 }
 
 /// A stopped validator with a newly initialised store.
-pub fn initialised(settings: &Settings<CAPACITY>) -> Outcome<Box<Peer>> {
+pub fn initialised(settings: &Settings<CAPACITY>, clock: &SharedClock) -> Outcome<Box<Peer>> {
     let validators = settings.validators.len();
     let flash = MemoryFlash::new(vec![0xff; SECTORS * sector_bytes(validators)]);
     let parts = Parts {
         key: Ed25519::from_seed(settings.seed).ok_or("not a key")?,
         transport: Outbox::default(),
-        clock: SystemClock((!settings.still_clock).then(Instant::now)),
+        clock: clock.clone(),
         store: FlashStore::open(flash, sector_bytes(validators) as u32)?,
         application: Meters::default(),
         buffer: vec![0; LIMITS.buffer_bytes(validators)],
