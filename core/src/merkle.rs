@@ -72,9 +72,19 @@ pub fn merkle_root_by_proof(
     count: usize,
     proof: &[Digest],
 ) -> Option<Digest> {
-    let join = |node, (range, sibling): (Range<usize>, _)| match range.start < index {
-        true => NODE.hash_pair(sibling, &node),
-        false => NODE.hash_pair(&node, sibling),
+    root_by_siblings(leaf, index, count, proof.iter().copied())
+}
+
+/// [`merkle_root_by_proof`], for a proof that is read where it lies.
+pub(crate) fn root_by_siblings(
+    leaf: Digest,
+    index: usize,
+    count: usize,
+    proof: impl ExactSizeIterator<Item = Digest>,
+) -> Option<Digest> {
+    let join = |node, (range, sibling): (Range<usize>, Digest)| match range.start < index {
+        true => NODE.hash_pair(&sibling, &node),
+        false => NODE.hash_pair(&node, &sibling),
     };
     (index < count && siblings(index, count).count() == proof.len())
         .then(|| siblings(index, count).zip(proof).fold(leaf, join))

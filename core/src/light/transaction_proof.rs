@@ -6,7 +6,8 @@
 use super::{LightError, NO_LIMIT, split_list};
 use crate::codec::{self, CodecError, List};
 use crate::lanes::join_receipts_of;
-use crate::{Block, Digest, LaneId, LaneSummary, merkle_proof, merkle_root_by_proof};
+use crate::merkle::root_by_siblings;
+use crate::{Block, Digest, LaneId, LaneSummary, merkle_proof};
 
 const SUMMARY_BYTES: usize = 86;
 
@@ -26,14 +27,14 @@ pub struct Executed<'a> {
 }
 
 /// The ways from a transaction's id, and from its receipt, up to its block's receipts root.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TransactionProof<'a> {
     lanes: &'a [[u8; SUMMARY_BYTES]],
     lane: LaneId,
     /// The position among the lane's own transactions.
     turn: u32,
-    id_path: Path,
-    receipt_path: Path,
+    id_path: &'a [[u8; 32]],
+    receipt_path: &'a [[u8; 32]],
     receipt: &'a [u8],
 }
 
@@ -59,7 +60,10 @@ impl<'a> TransactionProof<'a> {
     /// Reads what [`Self::encode`] gave, and nothing else.
     pub fn decode(bytes: &'a [u8]) -> Result<Self, CodecError> {
         let (lanes, rest) = split_list(bytes)?;
-        let (lane, turn, id_path, receipt_path, receipt) = codec::decode::<_, NO_LIMIT>(rest)?;
+        let ((lane, turn), rest) = codec::decode_prefix::<_, NO_LIMIT>(rest)?;
+        let (id_path, rest) = split_list(rest)?;
+        let (receipt_path, rest) = split_list(rest)?;
+        let receipt = codec::decode::<_, NO_LIMIT>(rest)?;
         Ok(Self { lanes, lane, turn, id_path, receipt_path, receipt })
     }
 
@@ -70,12 +74,14 @@ impl<'a> TransactionProof<'a> {
 
     fn executed(&self, block: &Block, id: &Digest) -> Option<Executed<'a>> {
         let &Self { lane, turn, receipt, .. } = self;
+        let path = |siblings: &'a [[u8; 32]]| siblings.iter().copied().map(Digest);
         let own = self.summaries().find(|summary| summary.lane == lane)?;
         let ids =
-            merkle_root_by_proof(*id, turn as usize, own.transactions as usize, &self.id_path)?;
+            root_by_siblings(*id, turn as usize, own.transactions as usize, path(self.id_path))?;
         let position = position_of(self.summaries(), lane, turn);
         let (index, count) = (position as usize, block.header.payload.count as usize);
-        let receipts = merkle_root_by_proof(Digest::of(receipt), index, count, &self.receipt_path)?;
+        let receipts =
+            root_by_siblings(Digest::of(receipt), index, count, path(self.receipt_path))?;
         let lanes = self.lanes.iter().map(|encoded| LaneSummary::digest_of(encoded));
         let holds = ids == own.availability
             && join_receipts_of(&receipts, lanes) == block.result.receipts_root;
