@@ -28,7 +28,11 @@ const CASES: &[Case] = &[
     (Ledger, "npos", |setup| setup.mode = Mode::Npos),
     (Ledger, "10,000 keys", |setup| setup.accounts = 10_000),
     (Ledger, "1,000,000 keys", |setup| setup.accounts = 1_000_000),
-    (Ledger, "10,000,000 keys", |setup| setup.accounts = 10_000_000),
+    // Making ten million accounts takes each validator minutes.
+    (Ledger, "1 validator", |setup| setup.validators = 1),
+    (Ledger, "1 validator, 10,000,000 keys", |setup| {
+        (setup.validators, setup.accounts) = (1, 10_000_000)
+    }),
     (Ledger, "one hot payee", |setup| setup.hot_account = true),
     (Ledger, "one hot payer", |setup| setup.signers = Some(1)),
     (Ledger, "1 client", |setup| setup.clients = Some(1)),
@@ -48,6 +52,9 @@ pub struct Wide {
     /// Leave out the cases whose names hold this; repeat it for several.
     #[arg(long, value_name = "TEXT")]
     skip: Vec<String>,
+    /// Run only the cases whose names hold this.
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
 }
 
 impl Wide {
@@ -56,13 +63,17 @@ impl Wide {
         let mut rows = vec![head.map(str::to_owned).into()];
         for (workload, change, apply) in CASES {
             let name = format!("{workload}, {change}");
-            if self.skip.iter().any(|text| name.contains(text)) {
+            if !name.contains(&self.only) || self.skip.iter().any(|text| name.contains(text)) {
                 continue;
             }
             eprintln!("== {name}");
             let mut setup = usual.clone();
             apply(&mut setup);
             let series = Trial::on_loopback(&setup, *workload).peaks().await;
+            if series.is_err() {
+                // The earlier cases took minutes.
+                println!("{}", markdown(&rows));
+            }
             rows.push(row(&name, series.context(name.clone())?.typical()));
         }
         Ok(markdown(&rows))

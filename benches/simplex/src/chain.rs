@@ -17,6 +17,9 @@ use tokio::sync::watch;
 use crate::block::{Block, GENESIS, transactions_of};
 use crate::signatures::Verifier;
 
+/// Holds about 9,000 blocks of one small transaction.
+const ZEROED_BYTES: usize = 1 << 20;
+
 /// How far one block has got.
 #[derive(Clone, Default)]
 pub struct Progress {
@@ -112,6 +115,9 @@ impl Chain {
 
 /// Appends whatever waits, with one sync for all of it.
 fn store(file: &File, jobs: &mpsc::Receiver<Job>) -> io::Result<()> {
+    // As in quorate's log: a sync into zeroed space changes no metadata, which small blocks notice.
+    file.write_all_at(&vec![0; ZEROED_BYTES], 0)?;
+    file.sync_all()?;
     let mut end = 0;
     while let Ok(first) = jobs.recv() {
         let mut written = Vec::new();
