@@ -13,6 +13,9 @@ use crate::application::Journal;
 
 pub const SECTOR: u32 = 5120;
 
+type Shared<T> = Rc<RefCell<T>>;
+type Messages = BTreeSet<Vec<u8>>;
+
 pub struct Board;
 
 impl Device for Board {
@@ -29,7 +32,7 @@ impl Device for Board {
 pub struct Key {
     pub node: usize,
     /// If it signs in the background: the messages that were asked for, and those that are ready.
-    pub background: Option<Rc<RefCell<[BTreeSet<Vec<u8>>; 2]>>>,
+    pub background: Option<Shared<[Messages; 2]>>,
 }
 
 pub fn key(node: usize) -> PublicKey {
@@ -84,7 +87,7 @@ impl Scheme for Key {
 }
 
 #[derive(Clone, Default)]
-pub struct Outbox(pub Rc<RefCell<Vec<(To, Vec<u8>)>>>);
+pub struct Outbox(pub Shared<Vec<(To, Vec<u8>)>>);
 
 impl Transport for Outbox {
     fn send(&mut self, to: To, frame: &[u8]) {
@@ -116,7 +119,7 @@ pub struct Cells {
 }
 
 #[derive(Clone)]
-pub struct Flash(pub Rc<RefCell<Cells>>);
+pub struct Flash(pub Shared<Cells>);
 
 impl Flash {
     pub fn blank(sectors: usize) -> Self {
