@@ -8,8 +8,9 @@ use crate::{DataspaceId, Digest, PublicKey};
 
 /// The dataspace that every chain has.
 pub const UNIVERSAL: DataspaceId = 0;
-/// The length of the salt that follows a value written in a restricted dataspace.
-pub const SALT_BYTES: usize = 16;
+/// The length of the salt that follows a value written in a restricted dataspace. It makes
+/// every such value too long to lie in its leaf, where a proof that another key is absent shows it.
+pub const SALT_BYTES: usize = 32;
 
 /// Begins an ordinary receipt that is not empty.
 pub const RECEIPT_VERSION: u8 = 1;

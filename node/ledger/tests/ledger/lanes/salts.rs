@@ -1,3 +1,6 @@
+use quorate_core::light::ledger::account_key;
+use quorate_core::light::trie::{Content, KeyHash};
+use quorate_core::light::{Ending, StateProof};
 use quorate_ledger::{verify_account_in, verify_entry_in};
 
 use super::*;
@@ -25,6 +28,24 @@ fn no_hash_of_a_restricted_value_follows_from_the_value() {
         assert_ne!(root(VAULT, 1), root(VAULT, 2));
         assert_eq!(root(SHOP, 1), root(SHOP, 2));
     }
+}
+
+#[test]
+fn no_proof_of_a_public_key_shows_a_restricted_balance() {
+    let is_shown = |dataspace| {
+        let (_folder, ledger) = after(dataspace, &put("pin", "1234", None), 1);
+        let path = KeyHash::of(&account_key(dataspace, &id(ALICE)));
+        let beside = (0..).find_map(|number: u32| {
+            let absent = ledger.reader().entry_in(0, &number.to_string(), true).unwrap();
+            match StateProof::decode(&absent.proof.unwrap()).unwrap().ending() {
+                Ending::Other(other, content) if other == path => Some(content),
+                _ => None,
+            }
+        });
+        matches!(beside, Some(Content::Short(value)) if value.starts_with(&101_u64.to_le_bytes()))
+    };
+    assert!(is_shown(SHOP));
+    assert!(!is_shown(VAULT));
 }
 
 #[test]
