@@ -1,7 +1,10 @@
 //! The cases that are hard to bring about with real nodes. `tests/faults/doctor.rs` has the rest.
 
-use quorate_actors::{ConsensusStatus, PeerStatus, Role};
-use quorate_core::{Digest, Epoch, PublicKey, View};
+use quorate_actors::{Accusation, Channel, ConsensusStatus, Evidence, NotReady, PeerStatus, Role};
+use quorate_core::{
+    Ballot, Digest, Epoch, Offence, Phase, PublicKey, Signature, Signed, Statement, View,
+};
+use quorate_net::{Cause, ChannelStats, LinkFailure, PeerStats, Traffic};
 
 use super::*;
 use crate::storage::DiskSpace;
@@ -101,4 +104,81 @@ fn a_slow_reply_is_not_taken_for_a_skewed_clock() {
     assert_eq!(compare(&right, &[&right, &right, &ahead]), []);
     let [finding] = &compare(&ahead, &[&right, &right, &ahead])[..] else { panic!() };
     assert!(finding.cause.contains("clock is 5.0 s ahead"), "{finding:?}");
+}
+
+#[test]
+fn a_refused_link_is_told_from_a_silent_peer() {
+    for (cause, code, words) in [
+        (Cause::Unreachable, Trouble::PeerUnreachable, "is unreachable"),
+        (Cause::UnknownKey, Trouble::LinkRefused, "does not know this node's key"),
+        (Cause::WrongKey, Trouble::LinkRefused, "is not the node that answers"),
+        (Cause::Version, Trouble::LinkRefused, "another version"),
+        (Cause::DuplicateKey, Trouble::LinkRefused, "two running processes"),
+        (Cause::Busy, Trouble::LinkRefused, "no more links"),
+        (Cause::Malformed, Trouble::LinkRefused, "as a quorate node does"),
+    ] {
+        let none = Traffic::default();
+        let idle = |channel| ChannelStats { channel, sent: none, received: none, dropped: none };
+        let link = PeerStats {
+            key: key(3),
+            up: false,
+            rtt: None,
+            address: None,
+            failure: Some(LinkFailure { cause, address: "there:1".into(), detail: "why".into() }),
+            channels: Channel::ALL.map(idle),
+        };
+        let findings = Symptoms { links: vec![link], ..validator(&[0; 2]) }.diagnose();
+        let [only] = &findings[..] else { panic!("{findings:?}") };
+        assert_eq!((only.code, only.peer), (code, Some(key(3))));
+        assert!([words, "there:1", "(why)"].iter().all(|it| only.cause.contains(it)), "{only:?}");
+    }
+}
+
+#[test]
+fn the_override_of_a_lost_lease_is_offered_only_without_a_quorum() {
+    let mut symptoms = validator(&[0; 3]);
+    symptoms.status.role = Role::Mute;
+    let [lease] = &symptoms.diagnose()[..] else { panic!() };
+    assert_eq!(lease.code, Trouble::LeaseLost);
+    assert!(lease.remedy.contains("readmit") && !lease.remedy.contains("--override"), "{lease:?}");
+
+    symptoms.status.ready = Err(NotReady::MuteWithoutQuorum { voting: 2, needed: 3 });
+    let findings = symptoms.diagnose();
+    assert_eq!(codes(&findings), [Trouble::TooFewValidators, Trouble::LeaseLost]);
+    assert!(findings[1].remedy.contains("--override-lost-lease"), "{findings:?}");
+}
+
+#[test]
+fn a_node_that_is_on_its_way_is_told_to_wait() {
+    let found = |peers: &[i64], reason| {
+        let mut symptoms = validator(peers);
+        symptoms.status.ready = Err(reason);
+        symptoms.diagnose()
+    };
+    let [behind] = &found(&[0; 3], NotReady::Behind { height: 9, target: 90 })[..] else {
+        panic!()
+    };
+    assert_eq!(behind.code, Trouble::NotReady);
+    assert!(behind.cause.contains("peers report 90"), "{behind:?}");
+    assert_eq!(codes(&found(&[0; 2], NotReady::Starting)), [Trouble::NotReady]);
+    assert_eq!(codes(&found(&[0], NotReady::Starting)), [Trouble::TooFewValidators]);
+}
+
+#[test]
+fn misbehaviour_is_named_while_the_offender_is_seated() {
+    let [first, second] = [1, 2].map(|value| {
+        let ballot = Ballot { view: View(9), height: 9, value: Digest([value; 32]) };
+        let signature = Signature([0; 64]).into();
+        Signed { statement: Statement::Vote(Phase::Commit, ballot), signature }
+    });
+    let evidence = Evidence { epoch: Epoch(0), offender: 3, first, second };
+    let mut symptoms = validator(&[0; 2]);
+    let accusation = Accusation { offender: key(3), offence: Offence::DoubleCommit, evidence };
+    symptoms.status.evidence.push(accusation);
+    let [only] = &symptoms.diagnose()[..] else { panic!() };
+    assert_eq!((only.code, only.peer), (Trouble::Misbehaviour, Some(key(3))));
+    assert!(only.cause.contains("double_commit"), "{only:?}");
+
+    symptoms.status.validators.pop();
+    assert_eq!(symptoms.diagnose(), []);
 }
