@@ -149,10 +149,13 @@ def check_kubernetes() -> None:
     assert pods[second].prepare.process.poll() is None
     Path("cluster/node1/data").mkdir()
     send_data()
-    start_nodes(second)
-    assert role(second) == "mute"
+    pods[second].start_node()
+    publish_names({pod.dns_name: pod.host for pod in pods.values()})
+    eventually("its catching up", succeeds, "curl", "--fail", f"{pods[second].url()}/readyz")
+    assert role(second) == "mute" and not pods[second].passes_probes()
     quorate("validators", "readmit", "--key", "cluster/node1/node.key", *client(second))
-    eventually("its readmission", lambda: role(second) == "validator")
+    eventually("its readmission", pods[second].passes_probes)
+    assert role(second) == "validator"
 
 
 if __name__ == "__main__":

@@ -2,11 +2,16 @@
 
 use axum::Json;
 use axum::extract::State;
-use quorate_actors::{Accusation, Node, NotReady, PeerStatus, system_time_ms, to_bytes};
+use quorate_actors::{Accusation, Node, NotReady, PeerStatus, Role, system_time_ms, to_bytes};
 
 use super::Shared;
 use super::error::{ApiError, InQuery, NoQuery};
-use super::json::{Code, ConsensusReply, EvidenceReply, HealthReply, PeerReply, StatusReply};
+use super::json::{
+    Code, ConsensusReply, EvidenceReply, HealthReply, PeerReply, ReadyQuery, StatusReply,
+};
+
+const MUTE: &str = "mute: this validator has lost its lease; make sure that its key runs nowhere \
+    else, then run `quorate validators readmit`";
 
 /// `GET /v1/status`
 pub(super) async fn node(
@@ -88,9 +93,14 @@ pub(super) async fn live() -> Json<HealthReply> {
 }
 
 /// `GET /readyz`
-pub(super) async fn ready(State(api): Shared) -> Result<Json<HealthReply>, ApiError> {
+pub(super) async fn ready(
+    State(api): Shared,
+    InQuery(ReadyQuery { voting }): InQuery<ReadyQuery>,
+) -> Result<Json<HealthReply>, ApiError> {
     let node = &api.backend.node;
-    match explain(node, node.status().await?.ready).await? {
+    let status = node.status().await?;
+    let mute = (voting && status.role == Role::Mute).then(|| MUTE.to_owned());
+    match explain(node, status.ready).await?.or(mute) {
         Some(reason) => Err(ApiError::new(Code::Unavailable, reason)),
         None => Ok(Json(HealthReply { status: "ready".to_owned() })),
     }

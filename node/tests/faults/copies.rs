@@ -7,6 +7,7 @@ use quorate::home::{CONFIG_FILE, Config};
 use quorate::localnet::Localnet;
 
 use crate::cluster::{ALL, Cluster, assert_has};
+use crate::doctor::finding;
 use crate::files::copy;
 use crate::harness::{BINARY, eventually};
 use crate::traffic::GENTLE;
@@ -29,6 +30,13 @@ fn put_back(cluster: &Cluster, copy_name: &str, folder: &str) {
     copy(&cluster.sandbox.path(copy_name).join(folder), &cluster.data(3, folder));
 }
 
+/// The status that `/readyz` gives.
+fn probe(cluster: &Cluster, node: usize, query: &str) -> u16 {
+    let http = quorate::client::plain_http().no_proxy().build().unwrap();
+    let url = format!("{}/readyz{query}", cluster.network.url(node));
+    cluster.block_on(async { http.get(url).send().await }).unwrap().status().as_u16()
+}
+
 /// Node 3 follows the chain, and stays mute across a restart and when its vote is needed, until
 /// it is readmitted.
 #[track_caller]
@@ -45,10 +53,14 @@ fn assert_stays_mute(cluster: &mut Cluster) {
         assert!(block.certificate.unwrap().signatures.iter().all(|vote| vote.validator != 3));
     }
     cluster.audit(&[3]);
+    eventually("a mute node that is ready", || probe(cluster, 3, "") == 200);
+    assert_eq!(probe(cluster, 3, "?voting=true"), 503);
+    finding(cluster, "--home node3", "lease_lost", "casts no votes");
     cluster.stop(0);
     cluster.not_ready(1, "no quorum: 2 validators");
     cluster.start_all();
     cluster.readmit_and_audit(3);
+    eventually("a voting node", || probe(cluster, 3, "?voting=true") == 200);
 }
 
 #[test]

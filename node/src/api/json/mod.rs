@@ -56,8 +56,8 @@ pub use state::{
     StateProof,
 };
 pub use status::{
-    CollectorsReply, ConsensusReply, EvidenceReply, HealthReply, PeerReply, Role, StatusReply,
-    ViewCollectors,
+    CollectorsReply, ConsensusReply, EvidenceReply, HealthReply, PeerReply, ReadyQuery, Role,
+    StatusReply, ViewCollectors,
 };
 pub use sync::{SyncReply, SyncSourceReply};
 pub use transaction::{

@@ -157,6 +157,14 @@ pub struct ConsensusReply {
     pub warnings: Vec<String>,
 }
 
+/// The query of `GET /readyz`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReadyQuery {
+    /// Answer 503 on a mute validator too, which serves clients but adds nothing to a quorum.
+    pub voting: bool,
+}
+
 /// The 200 reply to `GET /livez` and `GET /readyz`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HealthReply {
