@@ -177,7 +177,7 @@ fn a_key_is_proved_present_or_absent_in_its_own_dataspace() {
     let slot = encoded(&Slot { puts: 3, live: Some((owner, b"open")) });
     let (door, account) =
         (KeyHash::of(b"k\x02\0door"), KeyHash::of(&ledger::account_key(2, &owner)));
-    let balance = [7_u64.to_le_bytes(), [0xaa; 8], [0xaa; 8]].concat();
+    let balance = [&7_u64.to_le_bytes()[..], &[0xaa; ledger::SALT_BYTES]].concat();
     let leaves = [Content::of(&slot).leaf_hash(&door), Content::of(&balance).leaf_hash(&account)];
     let bit = door.first_difference(&account).unwrap();
     let left = usize::from(door.bit(bit));
