@@ -249,6 +249,38 @@ test(
   },
 );
 
+test("a halt loses no final block's callback", OPTIONS, async () => {
+  const missed = await page.evaluate(async () => {
+    const { alone, until, keys, failure, genesisOf } = globalThis.fixtures;
+    const missed = [];
+    for (let allowed = 0; allowed < 16; allowed++) {
+      let left = allowed;
+      const sign = (message) => {
+        if (left-- <= 0) throw new Error("the key is locked");
+        return keys[0].sign(message);
+      };
+      const chainId = `halt${allowed}`;
+      // With one word to a block, the call that commits goes on to sign.
+      const genesis = { ...genesisOf(chainId, 1), payloadBytes: 14 };
+      const first = await alone(chainId, { genesis, lease: "first", key: { ...keys[0], sign } });
+      for (let word = 0; first.running.status; word++) {
+        await failure(() => first.say(`word ${word}`));
+        if (word % 5 === 4) await new Promise((resolve) => setTimeout(resolve, 10));
+      }
+      await first.running.stop();
+      const second = await alone(chainId, { genesis });
+      second.say("last");
+      await until(() => second.words().includes("last"));
+      const { height } = second.running.status;
+      await second.running.stop();
+      const told = new Set([...first.seen.blocks, ...second.seen.blocks].map((it) => it.height));
+      if (told.size !== height) missed.push(allowed);
+    }
+    return missed;
+  });
+  assert.deepEqual(missed, []);
+});
+
 test("it keeps the injected clock's time, and signs with a WebCrypto key", OPTIONS, async () => {
   const times = await page.evaluate(async () => {
     const { quorate, validator, genesisOf } = globalThis.fixtures;

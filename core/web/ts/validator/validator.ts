@@ -224,12 +224,11 @@ export class Validator {
 
   #halt(cause: unknown): void {
     if (this.#ended) return;
-    this.#effects.length = 0;
     this.#end().catch(() => undefined);
-    notify(
-      this.#options.onError,
-      new QuorateError("halted", "the validator has stopped", { cause }),
-    );
+    // The blocks that became final before this are still stored, so no later start reports them.
+    const halted = new QuorateError("halted", "the validator has stopped", { cause });
+    this.#effects.push(() => this.#options.onError(halted));
+    this.#deliver();
   }
 
   #end(): Promise<void> {
