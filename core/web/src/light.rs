@@ -32,7 +32,7 @@ pub fn block_summary(block: &Block) -> impl codec::Encode {
 
 fn light_describe(input: &[u8]) -> Result<(), Refused> {
     let (client, _) = open(input)?;
-    give_value(&(client.chain(), client.epoch().number));
+    give_value(&(client.chain(), client.epoch().number, client.epoch().start.height));
     client.epoch().validators.nodes().for_each(|key| give_value(&key));
     Ok(())
 }

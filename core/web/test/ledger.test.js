@@ -172,6 +172,41 @@ test("the client follows a change of epoch, and still proves what came before", 
   assert.deepEqual(outcome, { epoch: 1, blocks: [earlier.block, later.block] });
 });
 
+test("what a past epoch's validators sign beyond its end is refused", async (context) => {
+  const fork = await node.fork();
+  context.after(fork.stop);
+  const codes = await page.evaluate(async (forkUrl) => {
+    const { quorate, url, checkpoint, key, failure } = globalThis.wallet;
+    let target = url;
+    const client = new quorate.NodeClient({
+      url,
+      checkpoint,
+      fetch: ({ pathname, search }, init) => fetch(target + pathname + search, init),
+    });
+    await client.block();
+    const { startHeight } = client.light;
+    await client.block(startHeight);
+    target = forkUrl;
+    const codes = [];
+    const forger = new quorate.NodeClient({ url: forkUrl, checkpoint });
+    for (let height = 0; height <= startHeight;) {
+      const instructions = [{ type: "put", key: "e", value: "forged" }];
+      const signed = await quorate.signTransaction(key, { chainId: "web", instructions });
+      ({ height } = (await forger.submit(signed)).block);
+      if (height < startHeight) continue;
+      const reads = [
+        () => client.entry("e", { minHeight: height }),
+        () => client.balance(key.publicKey),
+        () => client.transaction(signed.id),
+        () => client.block(height),
+      ];
+      for (const read of reads) codes.push((await failure(read))?.code);
+    }
+    return codes;
+  }, fork.url);
+  assert.deepEqual(new Set(codes), new Set(["unverified"]));
+});
+
 test("under stake, it checks BLS certificates and the fee; another chain's checkpoint fails", async (context) => {
   const staked = await startNode(browser.origin, "--mode", "npos");
   context.after(staked.stop);
@@ -193,5 +228,6 @@ test("under stake, it checks BLS certificates and the fee; another chain's check
 test("the guide's example runs", async () => {
   const run = async ({ url, checkpoint, seed }) =>
     (await import("/guide1.js")).setColour(url, checkpoint, seed);
-  assert.equal(await page.evaluate(run, { ...node, stop: undefined }), "green");
+  const { url, checkpoint, seed } = node;
+  assert.equal(await page.evaluate(run, { url, checkpoint, seed }), "green");
 });

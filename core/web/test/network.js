@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -37,6 +37,12 @@ export async function startNode(origin, ...flags) {
     join(folder, "net"),
     ...flags,
   );
+  return run(origin, folder);
+}
+
+async function run(origin, folder) {
+  const fresh = join(folder, "fresh");
+  await cp(join(folder, "net"), join(fresh, "net"), { recursive: true });
   const home = join(folder, "net/node0");
   const api = `127.0.0.1:${await freePort(createServer().listen(0, "127.0.0.1"))}`;
   const peer = `127.0.0.1:${await freePort(createSocket("udp4").bind(0, "127.0.0.1"))}`;
@@ -71,5 +77,8 @@ export async function startNode(origin, ...flags) {
     await stop();
     throw error;
   });
-  return { url, home, checkpoint: JSON.parse(checkpoint).hex, seed: account.secret_key, stop };
+  /** Starts the same validator from genesis, to sign another history. Stop that one first. */
+  const fork = () => run(origin, fresh);
+  const seed = account.secret_key;
+  return { url, home, checkpoint: JSON.parse(checkpoint).hex, seed, stop, fork };
 }

@@ -41,6 +41,8 @@ export interface ProvedBalance {
 export class LightClient {
   readonly chain: Chain;
   readonly epoch: number;
+  /** The height of the block that began the epoch, which is the last of the one before. */
+  readonly startHeight: number;
   readonly validators: readonly Hex[];
   readonly #checkpoint: Bytes;
 
@@ -57,6 +59,7 @@ export class LightClient {
     const chainId = new TextDecoder().decode(reader.take(reader.number(1)));
     this.chain = { chainId, genesisHash: reader.hex32() };
     this.epoch = reader.number(8);
+    this.startHeight = reader.number(8);
     const validators = [];
     while (!reader.done) validators.push(reader.hex32());
     this.validators = validators;

@@ -71,14 +71,14 @@ export class NodeClient {
   /** A committed transaction's result. */
   async transaction(id: Hex): Promise<ProvedTransaction> {
     hex32(id, "id");
-    const [client, proof] = await this.#fetch(`transactions/${id}`);
-    return client.transaction(id, proof);
+    return this.#prove(`transactions/${id}`, (client, proof) => client.transaction(id, proof));
   }
 
   /** The block at `height`, or the one that the node says is its latest. */
   async block(height?: number): Promise<Block> {
-    const [client, proof] = await this.#fetch(`blocks/${height ?? "latest"}`);
-    const block = client.block(proof);
+    const { block } = await this.#prove(`blocks/${height ?? "latest"}`, (client, proof) => ({
+      block: client.block(proof),
+    }));
     if (height !== undefined && block.height !== height) {
       throw new QuorateError(
         "unverified",
@@ -91,19 +91,28 @@ export class NodeClient {
   /** A key's value, or its absence. */
   async entry(key: string, options: ReadOptions = {}): Promise<ProvedEntry> {
     encodeKey(key);
-    const [client, proof] = await this.#fetch(`kv/${encodeURIComponent(key)}${queryOf(options)}`);
-    return newEnough(client.entry(key, proof, options.dataspace), options);
+    const path = `kv/${encodeURIComponent(key)}${queryOf(options)}`;
+    const proved = await this.#prove(path, (client, proof) =>
+      client.entry(key, proof, options.dataspace),
+    );
+    return newEnough(proved, options);
   }
 
   /** An account's balance, or its absence. */
   async balance(id: Hex, options: ReadOptions = {}): Promise<ProvedBalance> {
     hex32(id, "id");
-    const [client, proof] = await this.#fetch(`accounts/${id}${queryOf(options)}`);
-    return newEnough(client.balance(id, proof, options.dataspace), options);
+    const path = `accounts/${id}${queryOf(options)}`;
+    const proved = await this.#prove(path, (client, proof) =>
+      client.balance(id, proof, options.dataspace),
+    );
+    return newEnough(proved, options);
   }
 
-  /** A proof, and the client of its epoch. */
-  async #fetch(path: string): Promise<[LightClient, Bytes]> {
+  /** Fetches a proof, and has the client of its epoch `check` it. */
+  async #prove<T extends { block: Block }>(
+    path: string,
+    check: (client: LightClient, proof: Bytes) => T,
+  ): Promise<T> {
     const proof = await request(this.#endpoint, `/v1/light/${path}`);
     const epoch = LightClient.epochOf(proof);
     let client = this.#followed.findLast((known) => known.epoch <= epoch) ?? this.#root;
@@ -112,7 +121,12 @@ export class NodeClient {
       if (client.epoch > this.light.epoch) this.#followed.push(client);
       if (this.#followed.length > MAX_EPOCHS) this.#followed.shift();
     }
-    return [client, proof];
+    const proved = check(client, proof);
+    // Validators who have handed over can't speak for a later block, even if their keys have leaked
+    // since. Of theirs, the latest client takes only the block that began its epoch.
+    const overstays =
+      client.epoch < this.light.epoch && proved.block.height >= this.light.startHeight;
+    return overstays ? check(this.light, proof) : proved;
   }
 }
 
