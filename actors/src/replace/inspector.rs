@@ -105,9 +105,11 @@ impl Inspector {
         PayloadReady { id, contents }: PayloadReady,
         _: &mut Context<Self>,
     ) {
-        // To call a block malformed costs this node its vote at most, as silence would.
         let contents = match contents.payload().map(|payload| self.reread(payload)) {
-            Some(reread) => reread.map_or_else(Contents::Malformed, Contents::Unchecked),
+            Some(Ok(payload)) => Contents::Unchecked(payload),
+            // Nothing shows that it is the header's, so it says nothing of the block.
+            Some(Err(cause)) => return tracing::warn!(%cause, "dropped an unreadable payload"),
+            // To call a block malformed costs this node its vote, or stops it if that is certified.
             None => contents,
         };
         self.wiring.payload_ready.do_send(PayloadReady { id, contents });

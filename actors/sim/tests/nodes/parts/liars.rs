@@ -45,10 +45,13 @@ pub enum Lie {
     Replay,
     /// Leaves a transaction out.
     Omission,
+    /// Cuts a transaction short, so that the application can't read it.
+    Garbage,
 }
 
 impl Lie {
-    pub const ALL: [Self; 4] = [Self::Forgery, Self::OtherBytes, Self::Replay, Self::Omission];
+    pub const ALL: [Self; 5] =
+        [Self::Forgery, Self::OtherBytes, Self::Replay, Self::Omission, Self::Garbage];
 
     fn tell(self, payload: &Payload, ran: Option<&Transaction>) -> Arc<Payload> {
         let mut transactions = payload.transactions().to_vec();
@@ -58,6 +61,7 @@ impl Lie {
                 last.id = Digest::of(&last.bytes);
             }
             (Self::OtherBytes, Some(last)) => last.bytes = forge(&last.bytes),
+            (Self::Garbage, Some(last)) => last.bytes.truncate(1),
             (Self::Replay, _) => transactions.extend(
                 ran.map(|ran| Transaction { expiry_ms: ran.expiry_ms + 5000, ..ran.clone() }),
             ),

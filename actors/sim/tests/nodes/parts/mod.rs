@@ -103,7 +103,7 @@ fn a_forgery_is_taken_out_of_a_careless_mempools_payload() {
 
 #[test]
 fn a_payload_that_is_not_the_headers_is_dropped() {
-    for lie in [Lie::Forgery, Lie::OtherBytes, Lie::Omission] {
+    for lie in [Lie::Forgery, Lie::OtherBytes, Lie::Omission, Lie::Garbage] {
         // Its payloads have no runs, so each is fetched.
         survives(|plot| lying_rbc(careless(four(), plot), lie, plot));
     }
@@ -161,7 +161,7 @@ fn a_node_with_another_application_commits_nothing() {
 #[test]
 fn all_liars_together_break_no_random_run() {
     let mut blocks = 0;
-    for (seed, lie) in (0..4).zip(Lie::ALL) {
+    for (seed, lie) in (0..).zip(Lie::ALL) {
         let plot = &Arc::default();
         let outcome = run_with(seed, Tracing::Keep(60), |setup| {
             let setup = lying_rbc(lying_mempool(setup, lie, plot), lie, plot);
