@@ -18,6 +18,7 @@ use quorate_actors::replace::{ApplicationSeat, OpenStore, Replacements, Switchbo
 use quorate_actors::{Admission, Fatal, Node, Parts, Placement, system_time_ms};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::{Links, RunOptions, parts};
 use crate::api::{Backend, GenesisRoot, Server};
@@ -30,6 +31,8 @@ const LANE_PAUSE: Duration = Duration::from_millis(100);
 const RELEASE_PAUSE: Duration = Duration::from_millis(10);
 /// How long a stop waits for that.
 const RELEASE_WAIT: Duration = Duration::from_secs(2);
+/// How long a job or a write that is under way gets to end, once the actors are told to stop.
+const JOB_WAIT: Duration = Duration::from_secs(10);
 
 /// A node that holds its home and both of its ports, and has yet to open its data.
 pub struct BoundNode {
@@ -96,7 +99,13 @@ impl BoundNode {
             let opened = spawn_blocking(move || open(&home, &parts, network, options));
             let (backend, admission) = opened.await.context("the start failed")??;
             let backend = Arc::new(backend);
-            let ending = self.serve(&backend, &for_guests, stop.as_mut()).await?;
+            let ending = match self.serve(&backend, &for_guests, stop.as_mut()).await {
+                Ok(ending) => ending,
+                Err(cause) => {
+                    self.abandon(backend, admission).await;
+                    return Err(cause);
+                }
+            };
             if ending == Ending::Stop {
                 self.api.stop().await;
                 super::drain::pending_transactions(&backend.node).await;
@@ -105,13 +114,23 @@ impl BoundNode {
                 close(&backend, stopped).await?;
                 tracing::info!(height = backend.node.tip().borrow().height, "stopped");
                 // The program may go on to open the home again.
-                let _ = tokio::time::timeout(RELEASE_WAIT, release(backend, admission)).await;
+                let _ = timeout(RELEASE_WAIT, release(backend, admission)).await;
                 return Ok(());
             }
             self.api.pause();
             close(&backend, backend.node.stop().await).await?;
             release(backend, admission).await?;
         }
+    }
+
+    /// Ends a node that has failed. It keeps the home's lock until the actors are gone, since the
+    /// program may go on to open the home again.
+    async fn abandon(self, backend: Arc<Backend>, admission: Arc<dyn Admission>) {
+        backend.node.kill();
+        self.api.stop().await;
+        self.network.close().await;
+        let _ = timeout(JOB_WAIT, backend.node.stop()).await;
+        let _ = timeout(RELEASE_WAIT, release(backend, admission)).await;
     }
 
     /// Puts the network and the API at the service of `backend`, and keeps up its files.
@@ -178,8 +197,16 @@ async fn close(backend: &Arc<Backend>, stopped: Result<(), Fatal>) -> Result<()>
 /// Closes the state. Requests and jobs that are still under way keep its folder locked.
 async fn release(backend: Arc<Backend>, admission: Arc<dyn Admission>) -> Result<()> {
     drop(sole(backend).await);
-    let admission = sole(admission).await;
-    Ok(spawn_blocking(move || drop(admission)).await?)
+    drop_after_jobs(admission).await
+}
+
+/// The wait is bounded, because a program that has its own application may keep `shared` for good.
+async fn drop_after_jobs<T: ?Sized + Send + Sync + 'static>(shared: Arc<T>) -> Result<()> {
+    match timeout(JOB_WAIT, sole(shared)).await {
+        Ok(last) => spawn_blocking(move || drop(last)).await?,
+        Err(_) => tracing::warn!("the application's admission is still in use; going on"),
+    }
+    Ok(())
 }
 
 /// Waits until no one else holds `shared`.
@@ -284,5 +311,17 @@ async fn feed(backend: &Arc<Backend>, step: fn(&Backend) -> Result<u64, Fatal>) 
             return backend.node.failure().await.into();
         }
         tokio::time::sleep(LANE_PAUSE).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_admission_that_the_program_keeps_does_not_hold_a_restart_up() {
+        let kept = Arc::new(());
+        timeout(2 * JOB_WAIT, drop_after_jobs(kept.clone())).await.unwrap().unwrap();
+        assert_eq!(Arc::strong_count(&kept), 1);
     }
 }

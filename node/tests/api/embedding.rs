@@ -6,6 +6,7 @@ mod auctions;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use quorate::client::{Client, NodeUrl};
@@ -98,6 +99,48 @@ async fn a_program_and_a_chain_must_have_the_same_kind_of_application() {
     assert!(refusal(with_auctions(ledger.path())).await.contains("--application custom"));
     let broken = NodeBuilder::new(ledger.path()).store(|_| Err(Fatal("no database".into())));
     assert_eq!(refusal(broken).await, "no database");
+}
+
+/// Rules that panic at any call. The count of their `Arc` shows whether a node still has them.
+struct Brittle {
+    _held: Arc<()>,
+}
+
+impl embed::Rules for Brittle {
+    type Call = Value;
+
+    fn execute(&self, _: Value, _: embed::Caller, _: &mut embed::State) -> Result<(), String> {
+        panic!("the rules broke")
+    }
+
+    fn query(&self, _: &str, _: &mut embed::Read) -> Option<Value> {
+        None
+    }
+}
+
+impl Drop for Brittle {
+    fn drop(&mut self) {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_has_failed_lets_go_of_its_home_before_it_says_why() {
+    let (dir, held) = (home(ApplicationKind::Custom, 1, |_| {}), Arc::new(()));
+    let lent = Arc::downgrade(&held);
+    let rules = move || Brittle { _held: lent.upgrade().unwrap() };
+    let builder =
+        NodeBuilder::new(dir.path()).application(move |seat| embed::install(&seat, rules()));
+    let node = builder.start().await.unwrap();
+    // The node may fail before it replies.
+    let _ = node.submit(vec![call(CHAIN, 1, json!(null)).into()]).await;
+    let cause = in_time(async {
+        node.ended().await;
+        node.stop().await.unwrap_err().to_string()
+    });
+    assert!(cause.await.contains("the rules broke"));
+    assert_eq!(Arc::strong_count(&held), 1, "the failed node still has its application");
+    with_auctions(dir.path()).start().await.unwrap().stop().await.unwrap();
 }
 
 /// Nodes of one process, which call each other's inboxes.
