@@ -71,7 +71,11 @@ impl Trust {
             anyhow::Ok(match attempt {
                 Err(
                     LightError::LaterEpoch { found, .. } | LightError::EarlierEpoch { found, .. },
-                ) => self.lineage(client, found).await?.transaction(&id, &bytes)?,
+                ) => {
+                    let proved = self.lineage(client, found).await?.transaction(&id, &bytes)?;
+                    self.check_term(found, &proved.block)?;
+                    proved
+                }
                 verdict => verdict?,
             })
         };
@@ -198,7 +202,23 @@ impl Trust {
         lineage
             .check_committed(&block, &descendants, certificate)
             .with_context(|| format!("block {height}"))?;
+        self.check_term(Epoch(certificate.epoch), &block)?;
         Ok(reply)
+    }
+
+    /// Validators who are known to have handed over can't speak for a later block, even if their
+    /// keys have leaked since.
+    fn check_term(&self, signed_in: Epoch, block: &Block) -> Result<()> {
+        let latest = self.latest();
+        let (known, start, height) =
+            (latest.epoch().number, latest.epoch().start, block.header.height);
+        ensure!(
+            signed_in >= known || height < start.height || block.anchor() == start,
+            "block {height} is signed in epoch {signed_in}, but epoch {known} began with another \
+             block at height {}",
+            start.height
+        );
+        Ok(())
     }
 
     /// The validators of `epoch`. For one that is past, it starts again from genesis.

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 
 use axum::Router;
 use axum::extract::Query;
-use quorate::api::json::{BatchQuery, BlockEvent, Code, EventsQuery, ProofQuery, Wait, batch};
+use quorate::api::json::{
+    BatchQuery, BlockEvent, Code, EventsQuery, ProofQuery, ReadQuery, Wait, batch,
+};
 use quorate::client::{Client, ClientError, Digest, Event, Instruction, Target, Trust};
 use quorate::home::SecretKey;
 use quorate::localnet::{Localnet, free_base_port};
@@ -131,6 +134,46 @@ fn trust_and_checkpoints_follow_a_change_of_validators() {
     });
     sandbox.json(&format!("checkpoint {GENESIS} --out trusted"));
     sandbox.run(&format!("checkpoint {GENESIS} --out trusted")).failed(1, "exists");
+}
+
+#[test]
+fn trust_refuses_what_a_past_epoch_signs_beyond_its_end() {
+    let (sandbox, fork) = (Sandbox::new(), Sandbox::new());
+    let mut network = sandbox.homes(|testnet| testnet.validators = 1);
+    let copied = Command::new("cp").arg("-a").arg(sandbox.path(".")).arg(fork.path(".")).status();
+    assert!(copied.unwrap().success());
+    sandbox.start(&mut network);
+    let node = format!("--node {}", network.url(0));
+    let limit = "--limit max_block_transactions=999";
+    sandbox.json(&format!("validators propose {limit} --out p.json {node}"));
+    sandbox.run("validators approve p.json --key node0/node.key").succeeded();
+    sandbox.json(&format!("validators submit p.json --key node0/node.key {node}"));
+    sandbox.json(&format!("tx put a true {DEV0} {node}"));
+    let trust = Trust::new(network.genesis().clone()).unwrap();
+    sandbox.runtime.block_on(trust.follow(network.client(0))).unwrap();
+    let start = trust.light_client().epoch().start.height;
+    sandbox.runtime.block_on(trust.block(network.client(0), start)).unwrap();
+    network.kill(0);
+
+    // The same key, in a history in which its epoch never ends.
+    let mut network = Localnet::open(BINARY.as_ref(), &fork.path(".")).unwrap();
+    fork.start(&mut network);
+    let (client, key) = (network.client(0), fork.path("accounts/dev0.key"));
+    let key = SecretKey::read(&key).unwrap();
+    fork.runtime.block_on(async {
+        loop {
+            let forged = client.execute(&key, &put("a", None)).await.unwrap();
+            if forged.height >= Some(start) {
+                let proved = trust.transaction(client, forged.id).await;
+                assert!(matches!(proved, Err(ClientError::Unproved(_))), "{proved:?}");
+                let read = trust.kv(client, "a", ReadQuery::default()).await;
+                assert!(matches!(read, Err(ClientError::Unproved(_))), "{read:?}");
+            }
+            if forged.height > Some(start) {
+                break;
+            }
+        }
+    });
 }
 
 /// Sends a comment and the block that is asked for plus `skip`, and hangs up within the next.
