@@ -1,7 +1,7 @@
 //! `quorate tx`.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_actors::system_time_ms;
@@ -14,11 +14,14 @@ use serde_json::json;
 use super::names::{Names, TargetArgs};
 use super::output::{Output, print_text};
 use super::{Nodes, batch_file, parse_public_key, parse_seconds, wrong_call};
-use crate::api::json::{Receipt, TransactionReply, TransactionStatus};
+use crate::api::json::{Receipt, StatusReply, TransactionReply, TransactionStatus};
 pub(super) use crate::client::default_expiry_ms;
-use crate::client::{Client, DEFAULT_LIFETIME_MS};
+use crate::client::{Client, ClientError, DEFAULT_LIFETIME_MS};
 use crate::embed::sign_call;
 use crate::home::{ApplicationKind, SecretKey};
+
+/// The pause before a node that is starting is asked again.
+const START_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -327,7 +330,7 @@ async fn terms(
     if let (true, Some(chain)) = (args.sign_only, &args.chain_id) {
         return Ok((chain.clone(), system_time_ms() + asked_ms.unwrap_or(DEFAULT_LIFETIME_MS), 0));
     }
-    let status = client.status().await;
+    let status = status_once_started(client, args.timeout).await;
     let status = match args.sign_only {
         true => status.context("can't learn the chain's id (give --chain-id to sign offline)")?,
         false => status?,
@@ -340,6 +343,24 @@ async fn terms(
     }
     ensure!(runs == application, "this command is for `{application}`, and {chain} runs `{runs}`");
     Ok((chain, expiry_ms, status.min_fee))
+}
+
+/// Waits out the 503 of a node that is opening its data. With no node at all, it fails at once.
+async fn status_once_started(
+    client: &Client,
+    timeout: Duration,
+) -> Result<StatusReply, ClientError> {
+    let start = Instant::now();
+    loop {
+        match client.status().await {
+            Err(error @ ClientError::Refused { .. })
+                if error.is_transient() && start.elapsed() < timeout =>
+            {
+                tokio::time::sleep(START_PAUSE).await;
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 impl Draft {

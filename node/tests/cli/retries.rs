@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use quorate_core::Digest;
@@ -24,7 +24,8 @@ fn scripted(sandbox: &Sandbox, replies: Vec<Value>) -> (String, Received) {
         let status = reply["status"].as_u64().unwrap_or(200);
         (StatusCode::from_u16(status as u16).unwrap(), Json(reply))
     };
-    (sandbox.serve(Router::new().route("/v1/transactions", post(answer))), received)
+    let router = Router::new().route("/v1/status", get(answer.clone()));
+    (sandbox.serve(router.route("/v1/transactions", post(answer))), received)
 }
 
 fn problem(status: u16, code: &str) -> Value {
@@ -65,4 +66,14 @@ fn all_but_a_commit_exits_1_with_its_cause() {
     sandbox.run(&format!("tx submit ab --timeout 0.3 --node {node}")).failed(1, &remedy);
     let dead = dead_node();
     sandbox.run(&format!("ops status --node {dead}")).failed(1, &format!("no answer from {dead}"));
+}
+
+#[test]
+fn signing_waits_for_a_node_that_is_starting() {
+    let sandbox = Sandbox::new();
+    let starting = problem(503, "unavailable");
+    let (node, _) = scripted(&sandbox, vec![starting.clone(), problem(400, "bad_signature")]);
+    sandbox.run(&format!("tx record a --node {node}")).failed(1, "it is bad_signature");
+    let (node, _) = scripted(&sandbox, vec![starting]);
+    sandbox.run(&format!("tx record a --timeout 0.3 --node {node}")).failed(1, "it is unavailable");
 }
