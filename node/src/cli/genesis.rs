@@ -1,5 +1,6 @@
 //! `quorate genesis`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -7,7 +8,7 @@ use quorate_actors::system_time_ms;
 use quorate_core::ChainId;
 use serde_json::json;
 
-use super::output::Output;
+use super::output::{Output, remark};
 use super::{lanes, parse_public_key, wrong_call};
 use crate::home::{
     ApplicationKind, CONFIG_FILE, Config, Genesis, GenesisAccount, GenesisValidator, KEY_FILE,
@@ -28,8 +29,8 @@ pub enum Command {
         #[arg(long = "validator", value_name = "KEY[@HOST:PORT]", conflicts_with = "cards")]
         #[arg(value_parser = parse_validator, required_unless_present = "cards")]
         validators: Vec<GenesisValidator>,
-        /// A validator's file from `quorate card`, in place of --validator. `npos` needs cards.
-        #[arg(long = "card", value_name = "FILE")]
+        /// The validators' files from `quorate card`, in place of --validator. `npos` needs cards.
+        #[arg(long = "card", value_name = "FILE", num_args = 1..)]
         cards: Vec<PathBuf>,
         /// An account that exists from the start. Repeat it for each.
         #[arg(long = "account", value_name = "KEY=BALANCE[@DATASPACE]")]
@@ -100,6 +101,7 @@ pub fn run(command: Command, output: Output) -> Result<()> {
                 return Err(wrong_call("nobody could ever sign on this ledger; add an --account"));
             }
             genesis.write_new(&out)?;
+            warn_of_addresses(&genesis.validators);
             genesis
         }
         Command::Show { file } => Genesis::read(&file)?,
@@ -125,6 +127,24 @@ pub fn run(command: Command, output: Output) -> Result<()> {
         "names": genesis.names.as_ref().map(super::name::describe),
         "unsigned": genesis.unsigned()?,
     }))
+}
+
+/// These are no errors, since each node's `[[peers]]` may give other addresses.
+fn warn_of_addresses(validators: &[GenesisValidator]) {
+    let mut counts = BTreeMap::new();
+    for validator in validators {
+        *counts.entry(validator.address.as_deref()).or_insert(0) += 1;
+    }
+    for (address, count) in counts.into_iter().filter(|(_, count)| *count > 1) {
+        let flaw = match address {
+            Some(address) => format!("the address {address}, which reaches only one of them"),
+            None => "no address, so they can't link to each other".to_owned(),
+        };
+        remark(&format!(
+            "Warning: {count} validators have {flaw}. Set each one's `address` in the file; that \
+             needs no new signatures."
+        ));
+    }
 }
 
 fn parse_validator(text: &str) -> Result<GenesisValidator> {

@@ -87,7 +87,7 @@ enum Command {
     Checkpoint(checkpoint::Args),
     /// Make a token that opens a node's API, or a restricted dataspace in it.
     Token(token::Args),
-    /// Propose, approve and submit changes to the lanes.
+    /// Propose, approve and submit changes to the lanes. `query catalog` lists them.
     #[command(subcommand)]
     Lanes(lanes::Command),
     /// List the validators, change them or the limits, or readmit a mute one.
@@ -196,7 +196,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// Half of all mistyped keys are no key at all, and what is sent to one is lost.
 fn parse_public_key(text: &str) -> Result<PublicKey> {
-    let key = text.trim().parse()?;
+    let key = text.trim().parse().context("expected 64 hex digits, a key file's `public_key`")?;
     check_public_key(&key)?;
     Ok(key)
 }

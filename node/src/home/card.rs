@@ -1,5 +1,6 @@
 //! A validator's card: all that others need to know of it, and nothing secret.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -62,7 +63,12 @@ impl ValidatorCard {
     pub fn check(&self) -> Result<()> {
         check_public_key(&self.key)?;
         check_possession(&self.key, &self.bls_key, &self.possession)?;
-        self.address.as_deref().map_or(Ok(()), check_address)
+        let Some(address) = &self.address else { return Ok(()) };
+        ensure!(
+            !address.parse().is_ok_and(|numeric: SocketAddr| numeric.ip().is_unspecified()),
+            "{address} is an address to listen on; give the one that other machines dial"
+        );
+        check_address(address)
     }
 
     /// Its entry in a genesis of `mode`.

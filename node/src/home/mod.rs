@@ -122,11 +122,14 @@ impl Home {
 
     /// Reads and checks the home in `dir`.
     pub fn load(dir: &Path) -> Result<Self> {
-        ensure!(
-            dir.join(CONFIG_FILE).exists(),
-            "{} has no {CONFIG_FILE}; make a home with `quorate init` or `quorate testnet`",
-            dir.display()
-        );
+        if !dir.join(CONFIG_FILE).exists() {
+            // `init` refuses a folder that has a key.
+            let remedy = match dir.join(KEY_FILE).exists() {
+                true => "put it back, or write one: for the defaults, an empty one will do",
+                false => "make a home with `quorate init` or `quorate testnet`",
+            };
+            bail!("{} has no {CONFIG_FILE}; {remedy}", dir.display());
+        }
         let config = Config::read(&dir.join(CONFIG_FILE))?;
         let genesis_path = dir.join(GENESIS_FILE);
         let genesis = Genesis::read(&genesis_path)?;

@@ -54,6 +54,34 @@ fn a_key_gets_one_first_lease_and_no_second() {
     sandbox.run(&put).succeeded();
 }
 
+#[test]
+fn founders_hear_of_addresses_that_can_not_work() {
+    let sandbox = Sandbox::new();
+    for node in ["a", "b"] {
+        sandbox.json(&format!("init --home {node}"));
+        sandbox.json(&format!("card --home {node} --out {node}.none"));
+        sandbox.json(&format!("card --home {node} --out {node}.same --address same.example:7400"));
+    }
+    for address in ["0.0.0.0:7400", "[::]:7400"] {
+        sandbox.run(&format!("card --home a --out c --address {address}")).failed(2, "dial");
+    }
+    let remarks = |out: &str, cards: &str| {
+        let new = format!("genesis new --chain-id c --application records --out {out}");
+        sandbox.run(&format!("{new} --card {cards}")).succeeded().stderr
+    };
+    assert!(remarks("1.json", "a.same b.same").contains("2 validators have the address same."));
+    assert!(remarks("2.json", "a.none b.none").contains("2 validators have no address"));
+    assert_eq!(remarks("3.json", "a.same b.none"), "");
+}
+
+#[test]
+fn a_key_without_its_home_or_in_place_of_its_public_half_is_explained() {
+    let sandbox = Sandbox::new();
+    sandbox.json("keygen --out home/node.key");
+    sandbox.run("run --home home").failed(1, "an empty one will do");
+    sandbox.run("tx transfer home/node.key 1").failed(2, "`public_key`");
+}
+
 /// Four operators exchange cards and a genesis. Gives the certificate of their first block.
 fn found_by_cards(mode: &str, other_mode: &str) -> serde_json::Value {
     let sandbox = Sandbox::new();
