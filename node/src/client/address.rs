@@ -52,6 +52,10 @@ impl FromStr for NodeUrl {
         if url.query().is_some() || url.fragment().is_some() {
             return Err(BadNodeUrl("it has a query or a fragment".into()));
         }
+        // URLs are shown in errors and reports.
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(BadNodeUrl("it has a user or a password, and a node takes a token".into()));
+        }
         Ok(Self(url))
     }
 }
@@ -60,5 +64,17 @@ impl FromStr for NodeUrl {
 impl fmt::Display for NodeUrl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_holds_no_secret() {
+        let refusal = "https://me:hunter2@node:7401".parse::<NodeUrl>().unwrap_err().to_string();
+        assert!(refusal.contains("token") && !refusal.contains("hunter2"), "{refusal}");
+        assert_eq!("node:7401".parse::<NodeUrl>().unwrap().to_string(), "http://node:7401");
     }
 }
