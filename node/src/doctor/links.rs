@@ -23,8 +23,9 @@ pub(super) fn explain(who: &str, failure: Option<&LinkFailure>) -> Finding {
         Cause::Genesis => (Trouble::OtherGenesis, "has another genesis", GENESIS_REMEDY),
         Cause::UnknownKey => refused(
             "does not know this node's key",
-            "List this node under [[peers]] in that node's config.toml, or let it take guests. If \
-             this node is a validator, that one is far behind or has another genesis.",
+            "List this node under [[peers]] in that node's config.toml, let it take guests, or \
+             invite this one with `quorate validators propose --invite`. If this node is a \
+             validator already, that one is far behind or has another genesis.",
         ),
         Cause::WrongKey => refused(
             "is not the node that answers there",

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use quorate_actors::DataspaceId;
 use quorate_core::{Digest, Domain, NotHex};
 use serde::Deserialize;
@@ -36,6 +36,9 @@ impl Token {
 
     /// Reads a file that holds a token in hex.
     pub fn read(path: &Path) -> Result<Self> {
+        // The next error would print it.
+        let is_secret = path.to_str().is_some_and(|text| text.parse::<Self>().is_ok());
+        ensure!(!is_secret || path.exists(), "give the file that holds the token, not the token");
         let text = files::read_text(path, MAX_FILE_BYTES)?;
         text.trim().parse().with_context(|| format!("{} is not a token", path.display()))
     }
@@ -74,5 +77,17 @@ impl TokenGrant {
     /// Its table in `config.toml`.
     pub fn to_toml(&self) -> String {
         format!("\n[[tokens]]\ndataspace = {}\nhash = \"{}\"\n", self.dataspace, self.hash)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_given_in_place_of_its_file_is_not_printed() {
+        let secret = Token::generate().secret();
+        let error = format!("{:#}", Token::read(Path::new(&secret)).err().unwrap());
+        assert!(error.contains("give the file") && !error.contains(&secret), "{error}");
     }
 }
