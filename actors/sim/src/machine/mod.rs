@@ -110,8 +110,6 @@ pub struct Machine {
     pub snapshot_settings: SnapshotSettings,
     /// Part of the cause with which its node is allowed to fail.
     pub excuse: Option<&'static str>,
-    /// Why its node last failed.
-    pub failure: Option<Fatal>,
     /// Whether its blocks are in the stock log.
     pub keeps_log: bool,
     /// Real folders, for a replaced application.
@@ -133,7 +131,6 @@ impl Machine {
             override_lost_lease: false,
             snapshot_settings: setup.snapshots,
             excuse: None,
-            failure: None,
             keeps_log: true,
             scratch: None,
         }

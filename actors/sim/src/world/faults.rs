@@ -144,11 +144,6 @@ impl World {
         self.machines[host].excuse = Some(excuse);
     }
 
-    /// Why the node last ended by itself.
-    pub fn cause_of_failure(&self, host: HostId) -> Option<&str> {
-        self.machines[host].failure.as_ref().map(|cause| cause.0.as_str())
-    }
-
     /// The disk of the machine's store, to fill or to break.
     pub fn disk(&self, host: HostId) -> &MemoryDisk {
         let machine = &self.machines[host];

@@ -95,10 +95,8 @@ impl World {
 
     pub(super) fn failed(&mut self, host: HostId, cause: Fatal) -> Verdict {
         self.note(format_args!("node {host} ends: {cause}"));
-        let machine = &mut self.machines[host];
-        let excused = machine.excuse.is_some_and(|excuse| cause.0.contains(excuse));
+        let excused = self.machines[host].excuse.is_some_and(|excuse| cause.0.contains(excuse));
         demand!(excused || self.setup.parts_lie, Health, "the node on {host} fails: {cause}");
-        machine.failure = Some(cause);
         self.count("nodes ended by a disk error", 1);
         Ok(())
     }
