@@ -12,9 +12,10 @@ use quinn::{
 };
 use quinn_proto::RandomConnectionIdGenerator;
 use quorate_actors::Channel;
-use quorate_core::{Digest, Domain};
+use quorate_core::{Digest, Domain, Ed25519, PublicKey, Scheme};
 use socket2::{Socket, Type};
 
+use crate::NetError;
 use crate::accept::MAX_PENDING_HANDSHAKES;
 use crate::tls::Tls;
 
@@ -47,6 +48,14 @@ pub struct Opened {
     pub address: SocketAddr,
     /// Gone once the port is free again.
     pub socket: Weak<dyn AsyncUdpSocket>,
+}
+
+/// Opens an endpoint that proves the key of `seed`, and gives that key too.
+pub fn open_as(listen: SocketAddr, seed: &[u8; 32]) -> Result<(PublicKey, Opened), NetError> {
+    let key = Ed25519::from_seed(*seed).ok_or(NetError::ZeroSeed)?.public_key();
+    let tls = Tls::new(seed, &key).map_err(|error| NetError::Tls(error.to_string()))?;
+    let opened = open(listen, seed, tls);
+    Ok((key, opened.map_err(|error| NetError::Listen { address: listen, error })?))
 }
 
 /// Opens an endpoint on the current tokio runtime.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quorate_actors::{Channel, PROTOCOL_VERSION, to_bytes};
-use quorate_core::{Digest, Ed25519, PublicKey, Scheme};
+use quorate_core::{Digest, PublicKey};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -20,7 +20,7 @@ use crate::guests::GUEST_WINDOW;
 use crate::handshake::{Control, Hello, NO_INSTANCE};
 use crate::peer::PeerState;
 use crate::refusal::Refusal;
-use crate::tls::{self, Tls};
+use crate::tls;
 use crate::{Cause, NetError, Resolver, SystemResolver};
 
 const PIECE_BYTES: u64 = 256 << 10;
@@ -102,15 +102,11 @@ pub async fn fetch_genesis(
 }
 
 fn socket_for(peer: SocketAddr, seed: &[u8; 32]) -> Result<quinn::Endpoint, NetError> {
-    let key = Ed25519::from_seed(*seed).ok_or(NetError::ZeroSeed)?.public_key();
-    let tls = Tls::new(seed, &key).map_err(|error| NetError::Tls(error.to_string()))?;
     let any: IpAddr = match peer {
         SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
         SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
     };
-    let address = (any, 0).into();
-    let opened = endpoint::open(address, seed, tls);
-    Ok(opened.map_err(|error| NetError::Listen { address, error })?.endpoint)
+    endpoint::open_as((any, 0).into(), seed).map(|(_, opened)| opened.endpoint)
 }
 
 async fn receive(

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use quinn::{AsyncUdpSocket, Endpoint};
 use quorate_actors::{Channel, Inbox, PROTOCOL_VERSION, Transport};
-use quorate_core::{Ed25519, PublicKey, Scheme};
+use quorate_core::PublicKey;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
@@ -22,7 +22,7 @@ use crate::guests::Guests;
 use crate::handshake::{Hello, NO_INSTANCE};
 use crate::peer::PeerState;
 use crate::refusal::{Refusal, RefusalLog};
-use crate::tls::{self, Tls};
+use crate::tls;
 use crate::{
     Cause, GuestLimits, NetConfig, NetError, NetStats, Peer, PeerLimits, Resolver, SystemResolver,
     accept, dial, lock,
@@ -137,14 +137,11 @@ impl Network {
     ) -> Result<Self, NetError> {
         let NetConfig { listen, seed, genesis, peers, limits } = config;
         limits.check()?;
-        let key = Ed25519::from_seed(seed).ok_or(NetError::ZeroSeed)?.public_key();
-        let tls = Tls::new(&seed, &key).map_err(|error| NetError::Tls(error.to_string()))?;
         let mut instance = [0; 8];
         let drawn = tls::provider().secure_random.fill(&mut instance);
         drawn.map_err(|_| NetError::Tls("the system gives no random bytes".to_owned()))?;
         let instance = u64::from_le_bytes(instance).max(NO_INSTANCE + 1);
-        let Opened { endpoint, address, socket } = endpoint::open(listen, &seed, tls)
-            .map_err(|error| NetError::Listen { address: listen, error })?;
+        let (key, Opened { endpoint, address, socket }) = endpoint::open_as(listen, &seed)?;
 
         let shared = Arc::new(Shared {
             key,
