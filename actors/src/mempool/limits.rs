@@ -2,6 +2,7 @@
 
 use super::Mempool;
 use super::batch::Slot;
+use crate::Rejection;
 
 const OVER_LIMITS: &str = "the chain's limits have been lowered, and it is over them";
 /// The pool is searched at this many ticks, since batches that are being checked join it later.
@@ -17,12 +18,12 @@ impl Mempool {
         }
         let Some(left) = sweeps.checked_sub(1) else { return };
         *sweeps = left;
-        let latest_ms =
-            self.environment.now_ms() + limits.max_lifetime_ms + limits.max_clock_drift_ms;
+        let now_ms = self.environment.now_ms();
         let pending = self.pool.ready().flat_map(|batch| batch.with(Slot::Owned));
         let over = pending.map(|(_, transaction)| transaction).filter(|transaction| {
-            transaction.expiry_ms > latest_ms
-                || transaction.bytes.len() > limits.max_transaction_bytes as usize
+            let verdict = limits.check_with_slack(transaction, now_ms, limits.max_clock_drift_ms);
+            // What has expired is dropped for that reason, with a grace for its batch.
+            !matches!(verdict, Ok(()) | Err(Rejection::Expired { .. }))
         });
         self.drop_pending(over.cloned().collect(), OVER_LIMITS);
     }
