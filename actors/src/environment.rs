@@ -54,12 +54,17 @@ impl Environment {
         peers.into_iter().for_each(|peer| self.transport.send(peer, channel, &frame));
     }
 
+    /// The value of `outcome`. If there is none, the node stops.
+    pub fn or_halt<T>(&self, outcome: Result<T, Fatal>) -> Option<T> {
+        outcome.map_err(|cause| self.supervisor.halt(cause)).ok()
+    }
+
     /// Reads the archive. Damage stops the node.
     pub fn read_archive<T>(
         &self,
         read: impl FnOnce(&dyn Archive) -> Result<Option<T>, Fatal>,
     ) -> Option<T> {
-        read(&*self.archive).map_err(|cause| self.supervisor.halt(cause)).ok().flatten()
+        self.or_halt(read(&*self.archive)).flatten()
     }
 
     pub fn publish(&self, event: Event) {

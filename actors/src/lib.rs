@@ -5,6 +5,7 @@ mod application;
 mod block_sync;
 mod clock;
 mod consensus;
+mod counters;
 mod environment;
 mod epochs;
 mod executor;
@@ -12,6 +13,7 @@ mod fatal;
 mod handlers;
 mod keys;
 mod lanes;
+mod limits;
 pub mod log;
 mod mempool;
 pub mod messages;
@@ -23,6 +25,7 @@ mod rbc;
 mod relay;
 pub mod replace;
 mod report;
+mod router;
 mod runtime;
 mod settings;
 pub mod snapshot;
@@ -40,12 +43,14 @@ pub use application::{
 };
 pub use block_sync::{SyncSource, SyncStatus};
 pub use clock::{Clock, system_time_ms};
+pub use counters::{Counter, Counters};
 pub use epochs::EpochEnd;
 pub use fatal::Fatal;
 pub use keys::{Keyring, Validator, VoteSignature};
 pub use lanes::{
     CHUNK_BYTES, DataspaceId, Lane, LaneId, LaneSummary, Route, Routing, SingleLane, lane_of_each,
 };
+pub use limits::Limits;
 pub use node::{Node, Parts};
 pub use payload::{
     ExecutedBlock, Payload, Receipt, Transaction, join_receipts, receipts_root,
@@ -55,11 +60,11 @@ pub use rate::Rate;
 pub use rbc::{BroadcastStatus, Chunk, Code, Coded, SessionStatus};
 pub use relay::{RelayClaim, RelayCommittee};
 pub use report::{
-    Accepted, Accusation, ConsensusStatus, Counter, Counters, Event, LaneStatus, LaneTotals,
-    NotReady, PeerStatus, PoolStatus, Role, Tip,
+    Accepted, Accusation, ConsensusStatus, Event, LaneStatus, LaneTotals, NotReady, PeerStatus,
+    PoolStatus, Role, Tip,
 };
 pub use runtime::Placement;
-pub use settings::{Limits, Settings};
+pub use settings::Settings;
 pub use storage::{Archive, BlockSummary, Commit, CommitProof, Outcome, Recovered, Storage};
 pub use transport::{Channel, Inbound, Inbox, PROTOCOL_VERSION, Permit, Transport};
 

@@ -11,8 +11,9 @@ use crate::messages::{
     Close, Fates, ReadBarrier, Submit,
 };
 use crate::replace::Replacements;
+use crate::router::GuestRouter;
 use crate::snapshot::Shelf;
-use crate::wiring::{self, GuestRouter, Running};
+use crate::wiring::{self, Running};
 use crate::{
     Admission, Application, Archive, BroadcastStatus, Clock, ConsensusStatus, Counters, EpochInfo,
     Event, Fatal, Inbox, Keys, LaneId, LaneStatus, Limits, Placement, PoolStatus, Recovered,

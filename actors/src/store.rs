@@ -65,7 +65,7 @@ impl<S: Storage> Store<S> {
 
     /// Whether `outcome` is a success. If not, the node stops.
     fn succeeded(&self, outcome: Result<(), Fatal>) -> bool {
-        outcome.map_err(|cause| self.environment.supervisor.halt(cause)).is_ok()
+        self.environment.or_halt(outcome).is_some()
     }
 
     fn write_safety(&mut self, write: WriteSafety, context: &mut Context<Self>) {

@@ -11,7 +11,7 @@
 use std::sync::Arc;
 
 use actix::{Addr, Recipient};
-use quorate_core::{Anchor, PublicKey};
+use quorate_core::Anchor;
 use tokio::sync::{broadcast, watch};
 
 use crate::accuser::Accuser;
@@ -20,7 +20,6 @@ use crate::consensus::{Consensus, ConsensusWiring, Origin};
 use crate::environment::Environment;
 use crate::executor::{Executor, ExecutorWiring, Machine};
 use crate::mempool::{Mempool, MempoolWiring};
-use crate::messages::{FromGuest, LinkChanged, Received};
 use crate::pacemaker::Pacemaker;
 use crate::rbc::{Rbc, RbcWiring};
 use crate::relay::{Relay, RelayWiring};
@@ -28,10 +27,11 @@ use crate::replace::{
     BlockSyncSeat, Inspector, InspectorWiring, MempoolSeat, PacemakerSeat, Post, RbcSeat, Services,
     ToBlockSync, ToMempool, ToRbc,
 };
+use crate::router::Router;
 use crate::runtime::{Mailbox, run_together};
 use crate::snapshot::{Grounds, JoinWiring, Joiner, Joining, Keeper, Shelf};
 use crate::store::{Store, StoreWiring};
-use crate::{Application, Channel, Counters, Fatal, Inbound, Inbox, Parts, Storage, Tip};
+use crate::{Application, Channel, Counters, Fatal, Parts, Storage, Tip};
 
 /// Events that a slow listener may be behind by before it loses some. Each may pin a block.
 const EVENT_BACKLOG: usize = 64;
@@ -54,60 +54,6 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.environment.supervisor.halt(Fatal("the node was dropped".into()));
     }
-}
-
-pub(crate) struct Router {
-    consensus: (Recipient<Received>, Recipient<LinkChanged>),
-    rbc: (Recipient<Received>, Recipient<LinkChanged>),
-    mempool: (Recipient<Received>, Recipient<LinkChanged>),
-    block_sync: (Recipient<Received>, Recipient<LinkChanged>),
-    joiner: Recipient<LinkChanged>,
-    joining: Arc<Joining>,
-}
-
-impl Router {
-    fn owner(&self, channel: Channel) -> &(Recipient<Received>, Recipient<LinkChanged>) {
-        match channel {
-            Channel::Consensus => &self.consensus,
-            Channel::Payload => &self.rbc,
-            Channel::Mempool => &self.mempool,
-            Channel::Sync => &self.block_sync,
-        }
-    }
-}
-
-impl Inbox for Router {
-    fn deliver(&self, channel: Channel, inbound: Inbound) {
-        if channel != Channel::Consensus || !self.joining.is_deaf() {
-            self.owner(channel).0.do_send(Received { inbound });
-        }
-    }
-
-    fn link(&self, peer: PublicKey, up: bool) {
-        self.joiner.do_send(LinkChanged { peer, up });
-        // Consensus is last, so that the others know of a link before it acts on one.
-        for channel in Channel::ALL.into_iter().rev() {
-            self.owner(channel).1.do_send(LinkChanged { peer, up });
-        }
-    }
-}
-
-pub(crate) struct GuestRouter {
-    pub mempool: Recipient<ToMempool>,
-    pub block_sync: Recipient<ToBlockSync>,
-}
-
-impl Inbox for GuestRouter {
-    fn deliver(&self, channel: Channel, inbound: Inbound) {
-        match channel {
-            Channel::Mempool => self.mempool.do_send(FromGuest { inbound }.into()),
-            Channel::Sync => self.block_sync.do_send(FromGuest { inbound }.into()),
-            Channel::Consensus | Channel::Payload => {}
-        }
-    }
-
-    /// A guest is only ever answered, so no actor keeps track of its link.
-    fn link(&self, _: PublicKey, _: bool) {}
 }
 
 /// The mailbox's address, as a recipient of whichever message is needed.

@@ -7,6 +7,7 @@ use quorate_core::{Digest, Epoch, Input, PublicKey, Standing};
 
 use super::Consensus;
 use super::bodies::Step;
+use super::status::MUTE_WARNING;
 use crate::Channel;
 use crate::messages::{AskReadmission, Sequel};
 use crate::wire::ConsensusFrame;
@@ -65,7 +66,7 @@ impl Consensus {
                 tracing::info!(%epoch, "this node is no longer a validator; it is handing over");
                 self.handover.leaving = true;
             }
-            (_, Standing::Mute) => tracing::warn!("{}", super::MUTE_WARNING),
+            (_, Standing::Mute) => tracing::warn!("{MUTE_WARNING}"),
             (Standing::Observer, _) => tracing::info!(%epoch, "this node is now a validator"),
             (Standing::Mute, _) => tracing::info!(%epoch, "readmitted: this validator votes again"),
             _ => {}

@@ -5,6 +5,7 @@ mod bodies;
 mod epochs;
 mod host;
 mod peers;
+mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,52 +18,24 @@ use epochs::Handover;
 use host::Host;
 use quorate_core::codec::CodecError;
 use quorate_core::{
-    Aggregator, Alarm, Chain, Height, Input, Message, PublicKey, Refusal, Replica, Restore, Scheme,
-    Standing, Subject, Verifier,
+    Alarm, Chain, Height, Input, Message, PublicKey, Refusal, Replica, Restore, Standing, Subject,
 };
+use status::MUTE_WARNING;
 
 use crate::environment::Environment;
 use crate::handlers::handlers;
+use crate::keys::NodeKeys;
 use crate::messages::*;
 use crate::runtime::on_large_stack;
 use crate::wire::{self, ConsensusFrame, MAX_RUNS};
 use crate::{
-    Channel, ConsensusStatus, EpochInfo, Fatal, Keys, MAX_VALIDATORS, Recovered, Role, Validator,
-    VoteSignature, to_bytes,
+    Channel, EpochInfo, Fatal, Keys, MAX_VALIDATORS, Recovered, Validator, VoteSignature, to_bytes,
 };
 
 type Core = Replica<NodeKeys, MAX_VALIDATORS>;
 type Envelope = quorate_core::Envelope<VoteSignature, MAX_VALIDATORS>;
 /// Holds any vote, and the certificates of a small set.
 type NarrowEnvelope = quorate_core::Envelope<VoteSignature, 8>;
-
-const MUTE_WARNING: &str = "this validator's lease is lost, so it follows the chain but casts no \
-    vote; make sure that its key runs nowhere else, then run `quorate validators readmit`";
-
-pub(crate) struct NodeKeys(pub Arc<Keys>);
-
-impl Verifier for NodeKeys {
-    type Key = Validator;
-    type Signature = VoteSignature;
-
-    fn verify(&self, key: &Validator, message: &[u8], signature: &VoteSignature) -> bool {
-        self.0.verify(key, message, signature)
-    }
-
-    fn aggregator(&self, key: &Validator) -> Option<&dyn Aggregator<Validator, VoteSignature>> {
-        self.0.aggregator(key)
-    }
-}
-
-impl Scheme for NodeKeys {
-    fn public_key(&self) -> Validator {
-        self.0.public_key()
-    }
-
-    fn sign(&self, message: &[u8]) -> VoteSignature {
-        self.0.sign(message)
-    }
-}
 
 pub(crate) fn core_frame(envelope: &Envelope, runs: &[Run], sent_ms: u64) -> Bytes {
     to_bytes(&ConsensusFrame::Core { sent_ms, runs: runs.to_vec(), envelope: &to_bytes(envelope) })
@@ -242,20 +215,9 @@ impl Consensus {
                     Err(_) => self.message(from, &Envelope::decode(envelope)?, runs, sent_ms),
                 }
             }
-            ConsensusFrame::Probe(probe) => {
-                if let Some(height) = self.vouched_height() {
-                    self.environment.send(
-                        [&from],
-                        Channel::Consensus,
-                        &ConsensusFrame::ProbeReply(probe, height),
-                    );
-                }
-            }
+            ConsensusFrame::Probe(probe) => self.probed(from, probe),
             ConsensusFrame::EpochStored(epoch) => self.epoch_stored_by(from, epoch),
-            ConsensusFrame::ProbeReply(probe, height) => {
-                self.barriers.answer(from, probe, height);
-                self.barriers.release(&self.host.epoch, self.applied);
-            }
+            ConsensusFrame::ProbeReply(probe, height) => self.count_answer(from, probe, height),
         }
         Ok(())
     }
@@ -376,93 +338,6 @@ impl Consensus {
 
     fn find_payload(&mut self, FindPayload { root, reply }: FindPayload, _: &mut Context<Self>) {
         let _ = reply.send(self.host.bodies.find(&root));
-    }
-
-    /// No block above this height has this node's commit vote. Without a lease it can't know.
-    fn vouched_height(&self) -> Option<Height> {
-        (self.core.status().standing == Standing::Voting).then(|| self.core.high().ballot.height)
-    }
-
-    fn read_barrier(&mut self, ReadBarrier { reply }: ReadBarrier, _: &mut Context<Self>) {
-        self.barriers.add(reply);
-        self.probe();
-    }
-
-    fn high(&mut self, AskHigh { reply }: AskHigh, _: &mut Context<Self>) {
-        let _ = reply.send(self.vouched_height());
-    }
-
-    fn probe_answered(&mut self, answer: ProbeAnswered, _: &mut Context<Self>) {
-        self.barriers.answer(answer.validator, answer.probe, answer.height);
-        self.barriers.release(&self.host.epoch, self.applied);
-    }
-
-    fn probe(&mut self) {
-        let Some(probe) = self.barriers.open_probe() else { return };
-        if self.host.peers.is_afar(&self.core) {
-            let set = &self.host.epoch.validators;
-            let (validators, quorum) = (set.nodes().collect(), set.quorum());
-            self.host.wiring.probe_afar.do_send(ProbeAfar { probe, validators, quorum });
-        }
-        self.environment.send(
-            self.host.peers.keys(),
-            Channel::Consensus,
-            &ConsensusFrame::Probe(probe),
-        );
-        if let Some(height) = self.vouched_height() {
-            self.barriers.answer(self.me, probe, height);
-        }
-        self.barriers.release(&self.host.epoch, self.applied);
-    }
-
-    fn skew_warnings(&self) -> impl Iterator<Item = (PublicKey, String)> {
-        let drift_ms = self.host.limits.max_clock_drift_ms;
-        self.host.peers.skewed(drift_ms).map(move |(peer, offset_ms)| {
-            let warning = format!(
-                "the clock of peer {peer} is {offset_ms:+} ms from this node's, and blocks may be only \
-                 {drift_ms} ms ahead; set the wrong clock"
-            );
-            (peer, warning)
-        })
-    }
-
-    fn log_new_skew(&mut self) {
-        let (peers, warnings): (Vec<_>, Vec<_>) = self.skew_warnings().unzip();
-        for (_, warning) in
-            peers.iter().zip(warnings).filter(|(peer, _)| !self.skewed.contains(peer))
-        {
-            tracing::warn!("{warning}");
-        }
-        self.skewed = peers;
-    }
-
-    fn status(&mut self, AskStatus { reply }: AskStatus, _: &mut Context<Self>) {
-        let status = self.core.status();
-        let validators = self.core.committee().validators();
-        let role = match status.standing {
-            Standing::Observer => Role::Observer,
-            Standing::Mute => Role::Mute,
-            Standing::Voting | Standing::Starting | Standing::Diverged => Role::Validator,
-        };
-        let mute = (role == Role::Mute).then(|| MUTE_WARNING.to_owned());
-        let _ = reply.send(ConsensusStatus {
-            role,
-            ready: self.host.peers.readiness(&self.core),
-            has_quorum: self.host.peers.has_quorum(&self.core),
-            epoch: self.core.epoch(),
-            handed_over: self.is_handed_over(),
-            view: status.view,
-            leader: validators.keys()[usize::from(validators.leader(status.view))].node,
-            high_view: status.high_view,
-            view_timeout_ms: self.view_timeout.as_millis() as u64,
-            validators: validators.nodes().collect(),
-            peers: self.host.peers.report(),
-            evidence: self.host.accusations.clone(),
-            warnings: mute
-                .into_iter()
-                .chain(self.skew_warnings().map(|(_, warning)| warning))
-                .collect(),
-        });
     }
 
     fn close(&mut self, close: Close, _: &mut Context<Self>) {

@@ -58,14 +58,10 @@ impl<A: Application> Executor<A> {
         Self { environment, wiring, machine, waiting: VecDeque::new(), export_at_ms: None }
     }
 
-    fn halt_on(&self, outcome: Result<(), Fatal>) {
-        outcome.unwrap_or_else(|cause| self.environment.supervisor.halt(cause));
-    }
-
     fn execute(&mut self, job: Execute, _: &mut Context<Self>) {
         self.waiting.push_back(job);
         let outcome = self.run_waiting();
-        self.halt_on(outcome);
+        self.environment.or_halt(outcome);
     }
 
     fn run_waiting(&mut self) -> Result<(), Fatal> {
@@ -87,7 +83,7 @@ impl<A: Application> Executor<A> {
 
     fn stored(&mut self, stored: Stored, _: &mut Context<Self>) {
         let outcome = self.apply(stored);
-        self.halt_on(outcome);
+        self.environment.or_halt(outcome);
     }
 
     fn apply(&mut self, Stored { blocks, durable }: Stored) -> Result<(), Fatal> {
@@ -144,6 +140,6 @@ impl<A: Application> Executor<A> {
 
     fn close(&mut self, Close { reply }: Close, _: &mut Context<Self>) {
         let closed = self.machine.application.close();
-        self.halt_on(closed.map(|()| reply.send(()).unwrap_or_default()));
+        self.environment.or_halt(closed.map(|()| reply.send(()).unwrap_or_default()));
     }
 }

@@ -133,7 +133,8 @@ impl Joiner {
         self.environment.placement.offload(context, job, move |verdict, joiner, context| {
             let is_current =
                 joiner.download.as_ref().is_some_and(|it| Arc::ptr_eq(&it.file, &file));
-            if let Some(verdict) = verdict.filter(|_| is_current).and_then(|it| joiner.or_halt(it))
+            if let Some(verdict) =
+                verdict.filter(|_| is_current).and_then(|it| joiner.environment.or_halt(it))
             {
                 joiner.checked(part, source.map(|(peer, _)| peer), verdict);
                 joiner.advance(context);
@@ -170,7 +171,7 @@ impl Joiner {
         let (environment, shelf) = (self.environment.clone(), self.shelf.clone());
         let job = move || (!environment.supervisor.is_halted()).then(|| shelf.add(&file, height));
         self.environment.placement.offload(context, job, move |added, joiner, _| {
-            if let Some(snapshot) = added.and_then(|added| joiner.or_halt(added)) {
+            if let Some(snapshot) = added.and_then(|added| joiner.environment.or_halt(added)) {
                 tracing::info!(height, bytes = snapshot.file.bytes(), "the snapshot has arrived");
                 joiner.wiring.joining.arrived.send_replace(Some(height));
             }

@@ -139,18 +139,13 @@ impl Joiner {
         Ok(joiner)
     }
 
-    /// The value of `outcome`. If there is none, the node stops.
-    fn or_halt<T>(&self, outcome: Result<T, Fatal>) -> Option<T> {
-        outcome.map_err(|cause| self.environment.supervisor.halt(cause)).ok()
-    }
-
     fn applied(&mut self, Applied { block, .. }: Applied, _: &mut Context<Self>) {
         self.applied = block.height();
         if let Some(next) = block.next_epoch(self.grounds.epoch.number) {
             self.grounds.epoch = next.into();
         }
         if let Some(trusted) = self.grounds.trusted.take_if(|it| it.height == self.applied) {
-            self.or_halt(confirm(&trusted, &block.value));
+            self.environment.or_halt(confirm(&trusted, &block.value));
             self.report();
         }
         if self.download.as_ref().is_some_and(|it| it.offer.height <= self.applied) {
@@ -261,13 +256,13 @@ impl Joiner {
         self.abandon();
         tracing::info!(height = offer.height, bytes = offer.bytes, "downloading a snapshot");
         self.logged_at = Some(Instant::now());
-        let file = self.or_halt(self.shelf.begin(Origin::Fetched));
+        let file = self.environment.or_halt(self.shelf.begin(Origin::Fetched));
         self.download = file.map(|file| Download::new(self.grounds.clone(), offer, file));
     }
 
     fn abandon(&mut self) {
         if let Some(download) = self.download.take_if(|_| !self.finished) {
-            self.or_halt(download.file.remove());
+            self.environment.or_halt(download.file.remove());
             self.report();
         }
     }

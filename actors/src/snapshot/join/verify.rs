@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use quorate_core::{Block, Chain, Committee, Digest, Phase};
 
-use crate::consensus::NodeKeys;
+use crate::keys::NodeKeys;
 use crate::snapshot::history::Span;
 use crate::snapshot::part::epoch_ends;
 use crate::snapshot::{Head, Offer, Part, TrustedBlock};

@@ -1,8 +1,12 @@
 //! A virtual disk that fails on demand, for tests and the simulator.
 
+mod file;
+
 use std::collections::BTreeMap;
 use std::io::IoSlice;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use file::{Change, Dice, File};
 
 use super::{Disk, FileEntry};
 use crate::Fatal;
@@ -48,96 +52,6 @@ struct NameChange {
     file: FileId,
     from: Option<String>,
     to: Option<String>,
-}
-
-#[derive(Clone, Default)]
-struct File {
-    visible: Content,
-    durable: Content,
-    unsynced: Vec<Change>,
-}
-
-/// Zeros follow `bytes` up to `length`.
-#[derive(Clone, Default)]
-struct Content {
-    bytes: Vec<u8>,
-    length: usize,
-}
-
-#[derive(Clone)]
-enum Change {
-    Write(usize, Vec<u8>),
-    SetLength(usize),
-}
-
-struct Dice(blake3::OutputReader);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        let mut bytes = [0; 8];
-        self.0.fill(&mut bytes);
-        (u64::from_le_bytes(bytes) % bound as u64) as usize
-    }
-}
-
-impl Content {
-    fn span(&mut self, offset: usize, count: usize) -> &mut [u8] {
-        let end = offset + count;
-        if let Some(missing) = end.checked_sub(self.bytes.len()) {
-            self.bytes.append(&mut vec![0; missing]);
-        }
-        self.length = self.length.max(end);
-        &mut self.bytes[offset..end]
-    }
-
-    fn apply(&mut self, change: &Change) {
-        match change {
-            Change::Write(offset, bytes) => self.span(*offset, bytes.len()).copy_from_slice(bytes),
-            Change::SetLength(length) => {
-                self.bytes.truncate(*length);
-                self.length = *length;
-            }
-        }
-    }
-
-    /// Applies a write but for one stretch, which keeps its old bytes (zeros, in new space) or gets
-    /// noise in those that were to change.
-    fn tear(&mut self, offset: usize, bytes: &[u8], dice: &mut Dice) {
-        let start = dice.below(bytes.len() + 1);
-        let end = [bytes.len(), start + dice.below(bytes.len() - start + 1)][dice.below(2)];
-        let span = self.span(offset, bytes.len());
-        span[..start].copy_from_slice(&bytes[..start]);
-        span[end..].copy_from_slice(&bytes[end..]);
-        if dice.below(2) == 0 {
-            for at in (start..end).take(64) {
-                if span[at] != bytes[at] {
-                    span[at] = dice.below(256) as u8;
-                }
-            }
-        }
-    }
-}
-
-impl File {
-    fn change(&mut self, change: Change) {
-        self.visible.apply(&change);
-        self.unsynced.push(change);
-    }
-
-    fn crash(&mut self, dice: &mut Dice) {
-        let whole = dice.below(self.unsynced.len() + 1);
-        let reorders = dice.below(3) > 0;
-        for (index, change) in self.unsynced.drain(..).enumerate() {
-            match (dice.below(3), &change) {
-                _ if index < whole => self.durable.apply(&change),
-                _ if index > whole && !reorders => {}
-                (0, _) => self.durable.apply(&change),
-                (1, Change::Write(offset, bytes)) => self.durable.tear(*offset, bytes, dice),
-                _ => {}
-            }
-        }
-        self.visible = self.durable.clone();
-    }
 }
 
 impl NameChange {
@@ -222,7 +136,7 @@ impl MemoryDisk {
     /// `seed` decides. Injected errors end. Drop whatever was using the disk.
     pub fn crash(&self, seed: u64) {
         self.heal();
-        let mut dice = Dice(blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof());
+        let mut dice = Dice::new(seed);
         let state = &mut *self.state();
         state.names = state.durable_names.clone();
         for change in state.unsynced_names.iter().filter(|_| dice.below(2) == 0) {
