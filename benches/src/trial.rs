@@ -157,7 +157,10 @@ impl Stage<'_> {
         let blocks = growth("quorate_blocks_committed_total")? / nodes;
         let checks = growth("quorate_transactions_authenticated_total")? / nodes;
         let finality_seconds = growth("quorate_own_blocks_finality_seconds_total")?;
-        let sent = growth(r#"quorate_net_bytes_total{flow="sent"}"#)?;
+        let sent = match setup.validators() {
+            1 => 0.0,
+            _ => growth(r#"quorate_net_bytes_total{flow="sent"}"#)?,
+        };
         let figures = Figures {
             transactions_per_second: transactions / seconds,
             blocks_per_second: blocks / seconds,
