@@ -40,10 +40,12 @@ where
     }
 }
 
+type Replacement<S, M> = (Mailbox<Usher<M>>, Maker<S, M>);
+
 /// The stock actor `A` always runs. Behind a replacement it hears only what that passes on.
 pub(crate) struct Post<A: Actor, S, M: Message<Result = ()> + Send + 'static> {
     pub stock: Mailbox<A>,
-    replacement: Option<(Mailbox<Usher<M>>, Maker<S, M>)>,
+    replacement: Option<Replacement<S, M>>,
 }
 
 impl<A: Part<M>, S, M: Message<Result = ()> + Send + 'static> Post<A, S, M> {
