@@ -53,7 +53,7 @@ impl Funded {
 }
 
 pub fn transfers(criterion: &mut Criterion) {
-    for accounts in [100_000, 2_000_000] {
+    for accounts in [100_000, 10_000_000] {
         // So that a filter which leaves these out does not wait for them.
         let mut funded = LazyCell::new(|| Funded::new(accounts));
         let mut group = criterion.benchmark_group(format!("state of {accounts}"));
