@@ -40,10 +40,6 @@ use trial::Trial;
 use wide::Wide;
 use workload::Workload;
 
-/// As in the `quorate` program.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Measures validator processes. With no command, it finds quorate's peaks and the machine's limits.
 #[derive(Parser)]
 struct Args {

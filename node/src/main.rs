@@ -1,8 +1,5 @@
 //! The `quorate` program.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     quorate::cli::main()
 }

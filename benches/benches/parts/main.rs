@@ -7,9 +7,6 @@ mod state;
 
 use criterion::Criterion;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     replicas::steps(&mut criterion);
