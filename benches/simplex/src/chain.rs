@@ -18,7 +18,8 @@ use crate::block::{Block, GENESIS, transactions_of};
 use crate::signatures::Verifier;
 
 /// Holds about 9,000 blocks of one small transaction.
-const ZEROED_BYTES: usize = 1 << 20;
+const ZEROED_BYTES: u64 = 1 << 20;
+const PAGE: [u8; 4096] = [0; 4096];
 
 /// How far one block has got.
 #[derive(Clone, Default)]
@@ -116,7 +117,10 @@ impl Chain {
 /// Appends whatever waits, with one sync for all of it.
 fn store(file: &File, jobs: &mpsc::Receiver<Job>) -> io::Result<()> {
     // As in quorate's log: a sync into zeroed space changes no metadata, which small blocks notice.
-    file.write_all_at(&vec![0; ZEROED_BYTES], 0)?;
+    // One large write would make one large folio, which every sync would then have to go through.
+    for offset in (0..ZEROED_BYTES).step_by(PAGE.len()) {
+        file.write_all_at(&PAGE, offset)?;
+    }
     file.sync_all()?;
     let mut end = 0;
     while let Ok(first) = jobs.recv() {
