@@ -234,7 +234,9 @@ impl<A: Application> Machine<A> {
         let Speculative { changes, routing, limits, .. } = self.speculative.swap_remove(position);
         self.application.commit(height, changes)?;
         (self.routing, self.limits) = (routing, limits);
-        self.window.insert_all(block.payload.transactions());
+        for transaction in block.payload.transactions() {
+            self.window.insert(&transaction.id, transaction.expiry_ms);
+        }
         self.tip = Tip::after(&block.block);
         self.window.prune(self.tip.time_ms);
         Ok(())

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use quorate_core::Digest;
 
-use crate::Transaction;
-
 /// Half of an id. Barring someone else's transaction would take a second preimage of 128 bits.
 pub(super) type Fingerprint = u128;
 
@@ -31,14 +29,6 @@ pub(super) struct ReplayWindow {
 impl ReplayWindow {
     pub fn insert(&mut self, id: &Digest, expiry_ms: u64) {
         self.by_second.entry(expiry_ms / 1000).or_default().insert(fingerprint(id));
-    }
-
-    pub fn insert_all(&mut self, transactions: &[Transaction]) {
-        let second = |transaction: &Transaction| transaction.expiry_ms / 1000;
-        for alike in transactions.chunk_by(|left, right| second(left) == second(right)) {
-            let ids = self.by_second.entry(second(&alike[0])).or_default();
-            ids.extend(alike.iter().map(|transaction| fingerprint(&transaction.id)));
-        }
     }
 
     pub fn insert_undated(&mut self, id: &Digest, latest_expiry_ms: u64) {

@@ -271,7 +271,9 @@ impl Mempool {
         self.applied = block.block.anchor();
         self.count_lanes(&block);
         self.busy = true;
-        self.pool.release_committed(block.payload.transactions());
+        for transaction in block.payload.transactions() {
+            self.pool.release(&transaction.id, Slot::Gone);
+        }
         self.dropped.committed(block.payload.transactions());
         if let Some(validators) = &block.next_validators {
             self.begin_epoch(validators.size(), routing, context);

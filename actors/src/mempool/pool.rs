@@ -19,8 +19,6 @@ use crate::{LaneId, Rejection, Route, Routing, Transaction};
 const FREED_FOR: Duration = Duration::from_secs(3);
 /// The oldest is forgotten.
 const MAX_FREED: usize = 1024;
-/// So many ids are looked up before they are removed, which brings their entries into the cache.
-const WARMED_AT_ONCE: usize = 64;
 
 /// A batch's number, which gives its place in the order.
 pub(super) type Serial = u64;
@@ -287,34 +285,13 @@ impl Pool {
 
     /// Takes `id` out of the pending ones.
     pub fn release(&mut self, id: &Digest, fate: Slot) {
-        let Some(place) = self.pending.remove(id) else { return };
+        let Some((serial, position)) = self.pending.remove(id) else { return };
         self.promises.release(id);
-        self.vacate(&[place], fate);
-    }
-
-    /// Takes a block's transactions out of the pending ones. Each step is a short loop of its own,
-    /// in which the processor can wait for many of the table's lines at once.
-    pub fn release_committed(&mut self, transactions: &[Transaction]) {
-        let mut places = Vec::with_capacity(transactions.len());
-        for group in transactions.chunks(WARMED_AT_ONCE) {
-            let found = group.iter().filter(|it| self.pending.contains_key(&it.id)).count();
-            if found > 0 {
-                places.extend(group.iter().filter_map(|it| self.pending.remove(&it.id)));
-            }
-        }
-        transactions.iter().for_each(|transaction| self.promises.release(&transaction.id));
-        self.vacate(&places, Slot::Gone);
-    }
-
-    fn vacate(&mut self, places: &[(Serial, u32)], fate: Slot) {
-        for neighbours in places.chunk_by(|left, right| left.0 == right.0) {
-            let serial = neighbours[0].0;
-            let Some(batch) = self.batches.get_mut(&serial) else { continue };
-            neighbours.iter().for_each(|(_, position)| batch.slots[*position as usize] = fate);
-            batch.owned -= neighbours.len();
-            if batch.owned == 0 && batch.stage == Stage::Ready {
-                self.spent.insert(serial);
-            }
+        let Some(batch) = self.batches.get_mut(&serial) else { return };
+        batch.slots[position as usize] = fate;
+        batch.owned -= 1;
+        if batch.owned == 0 && batch.stage == Stage::Ready {
+            self.spent.insert(serial);
         }
     }
 
