@@ -74,18 +74,18 @@ impl Limits {
         transaction: &Transaction,
         now_ms: u64,
     ) -> Result<(), Rejection> {
-        self.check_with_slack(transaction, now_ms, 0)
+        self.check_size(transaction.bytes.len())?;
+        self.check_expiry(transaction.expiry_ms, now_ms, 0)
     }
 
-    /// The same, for a sender whose clock may be `slack_ms` ahead.
-    pub(crate) fn check_with_slack(
+    /// Refuses an expiry that has passed, or is too far for a sender whose clock may be `slack_ms` ahead.
+    pub(crate) fn check_expiry(
         &self,
-        transaction: &Transaction,
+        expiry_ms: u64,
         now_ms: u64,
         slack_ms: u64,
     ) -> Result<(), Rejection> {
-        let (expiry_ms, limit_ms) = (transaction.expiry_ms, self.max_lifetime_ms);
-        self.check_size(transaction.bytes.len())?;
+        let limit_ms = self.max_lifetime_ms;
         match expiry_ms.checked_sub(now_ms) {
             None => Err(Rejection::Expired { expiry_ms, now_ms }),
             Some(ahead_ms) if ahead_ms > limit_ms + slack_ms => {

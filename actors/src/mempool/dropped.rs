@@ -12,6 +12,7 @@ const MAX_REMEMBERED: usize = 100_000;
 
 pub(super) const EXPIRED: &str = "its expiry has passed on this node's clock";
 pub(super) const UNROUTABLE: &str = "the lanes have changed, and none takes it";
+pub(super) const OVER_LIMITS: &str = "the chain's limits have been lowered, and it is over them";
 pub(super) const OUTBID: &str = "its queue was full, and a transaction with a higher fee came";
 pub(super) const POISONED: &str = "validators disagree on its result";
 

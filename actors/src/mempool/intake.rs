@@ -95,7 +95,7 @@ impl Mempool {
         self.start_own_batches(context);
     }
 
-    /// The checks that depend on this node's epoch, clock and memory. A peer's clock gets some `slack_ms`.
+    /// The checks that depend on this node's clock and memory. A peer's clock gets some `slack_ms`.
     pub(super) fn check_freshness(
         &self,
         transaction: &Transaction,
@@ -103,7 +103,7 @@ impl Mempool {
         now_ms: u64,
         slack_ms: u64,
     ) -> Result<(), Rejection> {
-        limits.check_with_slack(transaction, now_ms, slack_ms)?;
+        limits.check_expiry(transaction.expiry_ms, now_ms, slack_ms)?;
         if self.dropped.is_poisoned(&transaction.id) {
             return Err(Rejection::Unwelcome(POISONED.to_owned()));
         }

@@ -20,7 +20,7 @@ impl Mempool {
         }
     }
 
-    /// Routes all that is pending afresh, and drops what no lane takes any more.
+    /// Routes all that is pending afresh, and drops what the epoch's lanes or limits rule out.
     pub(super) fn begin_epoch(
         &mut self,
         validators: usize,
@@ -33,6 +33,7 @@ impl Mempool {
         self.totals.retain(|id, _| self.routing.lanes().iter().any(|lane| lane.id == *id));
         let unroutable = self.pool.reroute(&*self.routing);
         self.drop_pending(unroutable, dropped::UNROUTABLE);
+        self.drop_pending(self.over_limits(self.pool.ready()), dropped::OVER_LIMITS);
     }
 
     pub(super) fn lanes(&mut self, AskLanes { reply }: AskLanes, _: &mut Context<Self>) {

@@ -60,8 +60,6 @@ pub(crate) struct Mempool {
     applied: Anchor,
     totals: BTreeMap<LaneId, LaneTotals>,
     builds: usize,
-    /// The limits at the last tick, and how many more ticks search the pool for what is over them.
-    limits: (crate::Limits, u8),
     paused: Option<build::Paused>,
     peers: BTreeSet<PublicKey>,
     upstream: Option<PublicKey>,
@@ -118,7 +116,6 @@ impl Mempool {
         quotas.share_among(validators, routing.lanes().len());
         Self {
             workers: environment.placement.workers(),
-            limits: (environment.limits(), 0),
             upstream: None,
             guest_transactions: crate::Rate::new(
                 environment.settings.guest_transactions_per_second,
@@ -166,6 +163,7 @@ impl Mempool {
             _ if route.is_none() => Err(Rejection::Unroutable(dropped::UNROUTABLE.to_owned())),
             Source::Clients => Ok(()),
             Source::Peer(_) | Source::Guests => {
+                limits.check_size(transaction.bytes.len())?;
                 self.check_freshness(transaction, &limits, now_ms, slack_ms)
             }
         };
@@ -246,6 +244,8 @@ impl Mempool {
             self.finish_own_batch(serial);
             let outbid = self.pool.enqueue(serial);
             self.report_dropped(outbid, dropped::OUTBID);
+            // The limits may have fallen while it was being checked.
+            self.drop_pending(self.over_limits(self.pool.get(serial)), dropped::OVER_LIMITS);
             if let Some(batch) = self.pool.get(serial).filter(|batch| batch.owned > 0) {
                 self.interrupt_pause(batch.origin.lane, context);
             }
@@ -322,7 +322,6 @@ impl Mempool {
             let expired = mempool.pool.expired(now_ms, drift);
             mempool.drop_pending(expired, dropped::EXPIRED);
             mempool.pool.sweep();
-            mempool.drop_over_limits();
             mempool.offer_slow_batches();
             if !mempool.pool.is_empty() {
                 mempool.keep_ticking(context);
