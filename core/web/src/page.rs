@@ -14,22 +14,22 @@ use quorate_device::{
 use crate::host;
 use crate::light::block_summary;
 
-/// In the order of `Request` in `ts/validator/requests.ts`.
+/// Numbered as `Request` in `ts/validator/requests.ts`.
 enum Request {
-    Sign,
-    Send,
-    SteadyMs,
-    WallMs,
-    Read,
-    Write,
-    Synced,
-    IsValid,
-    IsFresh,
-    Execute,
-    Receipt,
-    Final,
-    ViewChange,
-    Notice,
+    Sign = 0,
+    Send = 1,
+    SteadyMs = 2,
+    WallMs = 3,
+    Read = 4,
+    Write = 5,
+    Synced = 6,
+    IsValid = 7,
+    IsFresh = 8,
+    Execute = 9,
+    Receipt = 10,
+    Final = 11,
+    ViewChange = 12,
+    Notice = 13,
 }
 
 impl Request {

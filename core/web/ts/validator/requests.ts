@@ -10,22 +10,22 @@ import type { FinalBlock, Notice, ValidatorOptions } from "./options.js";
 import { type Records, nameOf } from "./records.js";
 import type { Signatures } from "./signatures.js";
 
-/** In the order of `Request` in `src/page.rs`. */
+/** Numbered as `Request` in `src/page.rs`. */
 enum Request {
-  Sign,
-  Send,
-  SteadyMs,
-  WallMs,
-  Read,
-  Write,
-  Synced,
-  IsValid,
-  IsFresh,
-  Execute,
-  Receipt,
-  Final,
-  ViewChange,
-  Notice,
+  Sign = 0,
+  Send = 1,
+  SteadyMs = 2,
+  WallMs = 3,
+  Read = 4,
+  Write = 5,
+  Synced = 6,
+  IsValid = 7,
+  IsFresh = 8,
+  Execute = 9,
+  Receipt = 10,
+  Final = 11,
+  ViewChange = 12,
+  Notice = 13,
 }
 
 const YES = new Uint8Array();
