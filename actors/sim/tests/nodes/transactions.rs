@@ -1,6 +1,6 @@
 //! The fates of transactions, good and bad.
 
-use quorate_actors::{Accepted, NotReady, PoolStatus, Rejection};
+use quorate_actors::{Accepted, Channel, NotReady, PoolStatus, Rejection};
 use quorate_core::Digest;
 use quorate_sim::{Action, Role, Setup, Tactic, forge};
 
@@ -28,6 +28,22 @@ fn a_transaction_known_to_one_validator_commits() {
 #[test]
 fn a_transaction_known_to_one_observer_commits() {
     play(Setup::new(4, 1), async |world| commits_although_unsent(world, 4).await);
+}
+
+#[test]
+fn a_node_offers_batches_on_only_once_they_have_stopped_coming() {
+    play(four(), async |world| {
+        for from in world.hosts() {
+            world.hosts().for_each(|to| world.cut_channel(from, to, Channel::Consensus));
+        }
+        let offered = |world: &World| world.bytes_sent(1, 2, Channel::Mempool);
+        for _ in 0..20 {
+            offer(world, 0, Action::Note);
+            world.run_for(100).await?;
+        }
+        assert_eq!((pending(world, 1).await, offered(world)), (20, 0));
+        world.run_until("the batches are offered", 1500, |world| offered(world) > 0).await
+    });
 }
 
 #[test]
