@@ -5,8 +5,8 @@ use quorate_core::codec::CodecError;
 use quorate_core::{Domain, Header, PublicKey, Signature};
 use quorate_state::{Cause, Draft, KeyHash, Reader, StateError, Value};
 
+use crate::hooks::fatal;
 use crate::layout::{SALT_BYTES, Slot};
-use crate::reader::fatal;
 use crate::staking::StakingRun;
 use crate::{
     Account, Catalog, Entry, Failure, Instruction, LedgerReceipt, LedgerTransaction, Settlement,

@@ -1,19 +1,23 @@
 //! How accounts, entries and the catalog lie in the state.
 
 use quorate_actors::{DataspaceId, to_bytes};
-use quorate_core::PublicKey;
 use quorate_core::codec::{self, CodecError};
 pub(crate) use quorate_core::light::ledger::{SALT_BYTES, Slot};
 use quorate_core::light::ledger::{account_key, decode_balance, entry_prefix};
-use quorate_state::Value;
+use quorate_core::{Chain, PublicKey};
+use quorate_state::{Identity, Value};
 
 use crate::Catalog;
 
 /// The version of all that this file and [`quorate_core::light::ledger`] define.
-pub(crate) const FORMAT: u8 = 2;
+const FORMAT: u8 = 2;
 
 /// Absent while the catalog is the default one.
 pub(crate) const CATALOG_KEY: &[u8] = b"c";
+
+pub(crate) fn identity(chain: &Chain) -> Identity {
+    Identity { genesis: chain.genesis, format: FORMAT }
+}
 
 /// An account. Its id is its Ed25519 key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,15 +10,16 @@ use quorate_actors::{
     StateChunks, StateTip, Transaction, ValidatorSet,
 };
 use quorate_core::{Chain, Digest, Header, Height, PublicKey};
-use quorate_state::{Budget, Changes, Draft, Identity, KeyHash, State, Tip};
+use quorate_state::{Budget, Changes, Draft, KeyHash, State};
 
 use crate::admission::LedgerAdmission;
 use crate::block_run::{BlockEnd, BlockRun};
 use crate::evidence::{Court, EvidenceRules, ReportIntake};
 use crate::execution::Unreadable;
+use crate::hooks::{self, fatal};
 use crate::layout::CATALOG_KEY;
 use crate::membership::{OperatorIntake, Succession};
-use crate::reader::{Regime, fatal};
+use crate::reader::Regime;
 use crate::staking::Elector;
 use crate::{
     Account, BatchVerifier, Catalog, Conviction, Failure, LedgerReader, LedgerReceipt,
@@ -123,7 +124,7 @@ impl Ledger {
         genesis: &LedgerGenesis,
     ) -> Result<Self, Fatal> {
         genesis.check()?;
-        let identity = Identity { genesis: chain.genesis, format: layout::FORMAT };
+        let identity = layout::identity(chain);
         let write = |draft: &mut Draft<'_>| genesis.write(draft);
         let names = genesis.names.entries();
         let state =
@@ -161,10 +162,7 @@ impl Ledger {
 
     /// Replaces the state in `folder`, which must not be open, by the one in `snapshot`.
     pub fn import(folder: &Path, chain: &Chain, snapshot: &Snapshot) -> Result<(), Fatal> {
-        let identity = Identity { genesis: chain.genesis, format: layout::FORMAT };
-        let StateTip { height, state_root: root } = snapshot.tip();
-        quorate_state::import(folder, identity, Tip { height, root }, |name| snapshot.chunk(name))
-            .map_err(fatal)
+        hooks::import(folder, layout::identity(chain), snapshot)
     }
 
     /// Its checks on transactions before they are ordered.
@@ -285,13 +283,11 @@ impl Application for Ledger {
     }
 
     fn export(&mut self) -> StateChunks {
-        // The log is pruned no further than the state is written.
-        self.state.write_soon();
-        Box::new(self.state.export().map(|chunk| chunk.map_err(fatal)))
+        hooks::export(&mut self.state)
     }
 
     fn check_chunk(name: &Digest, chunk: &[u8]) -> Result<Vec<Digest>, String> {
-        quorate_state::check_chunk(name, chunk).map_err(|cause| cause.to_string())
+        hooks::check_chunk(name, chunk)
     }
 
     fn close(&mut self) -> Result<(), Fatal> {

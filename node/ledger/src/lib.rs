@@ -9,6 +9,7 @@ mod envelope;
 mod evidence;
 mod execution;
 mod governance;
+pub mod hooks;
 mod lanes;
 mod layout;
 mod ledger;

@@ -5,9 +5,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 use quorate_actors::{DataspaceId, Fatal, StateTip};
 use quorate_core::codec::CodecError;
 use quorate_core::{Digest, Height, PublicKey};
-use quorate_state::{Proof, ProofError, Reader, StateError, Tip, Value};
+use quorate_state::{Proof, ProofError, Reader, Value};
 
 use crate::execution::Unreadable;
+use crate::hooks::{self, fatal};
 use crate::lanes::Router;
 use crate::layout::CATALOG_KEY;
 use crate::membership::ROSTER_KEY;
@@ -105,8 +106,7 @@ impl LedgerReader {
 
     /// The last committed block.
     pub fn tip(&self) -> StateTip {
-        let Tip { height, root } = self.state.tip();
-        StateTip { height, state_root: root }
+        hooks::tip(self.state.tip())
     }
 
     /// The last block whose changes would survive a crash.
@@ -170,10 +170,6 @@ impl LedgerReader {
     pub(crate) fn undecodable(&self, error: CodecError) -> Fatal {
         self.unreadable(error.into())
     }
-}
-
-pub(crate) fn fatal(error: StateError) -> Fatal {
-    Fatal(error.to_string())
 }
 
 /// [`verify_account_in`] the dataspace `universal`.

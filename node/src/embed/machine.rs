@@ -8,8 +8,9 @@ use quorate_actors::{
     Transaction,
 };
 use quorate_core::{Digest, Header, Height};
+use quorate_ledger::hooks::{self, fatal};
 use quorate_ledger::{BatchVerifier, SignedMessage};
-use quorate_state::{Budget, Changes, Identity, Reader, StateError, Tip};
+use quorate_state::{Budget, Changes, Identity, Reader};
 
 use super::call::{self, SignedCall};
 use super::state::Trouble;
@@ -37,19 +38,11 @@ pub fn install<R: Rules>(seat: &ApplicationSeat<'_>, rules: R) -> Result<Install
         });
         Ok(Machine { state, front })
     };
-    let machine = seat.open(open, |snapshot| {
-        let StateTip { height, state_root: root } = snapshot.tip();
-        let chunk = |name: &Digest| snapshot.chunk(name);
-        quorate_state::import(seat.folder, identity, Tip { height, root }, chunk).map_err(fatal)
-    })?;
+    let machine = seat.open(open, |snapshot| hooks::import(seat.folder, identity, snapshot))?;
     let front = machine.front.clone();
     let mut installed = Installed::new(machine, front.clone());
     installed.queries = Some(front);
     Ok(installed)
-}
-
-fn fatal(error: StateError) -> Fatal {
-    Fatal(error.to_string())
 }
 
 /// The side that any thread may use.
@@ -127,8 +120,7 @@ impl<R: Rules> Application for Machine<R> {
     type Changes = Changes;
 
     fn tip(&self) -> Option<StateTip> {
-        let Tip { height, root } = self.state.tip();
-        Some(StateTip { height, state_root: root })
+        Some(hooks::tip(self.state.tip()))
     }
 
     fn execute(
@@ -168,12 +160,11 @@ impl<R: Rules> Application for Machine<R> {
     }
 
     fn export(&mut self) -> StateChunks {
-        self.state.write_soon();
-        Box::new(self.state.export().map(|chunk| chunk.map_err(fatal)))
+        hooks::export(&mut self.state)
     }
 
     fn check_chunk(name: &Digest, chunk: &[u8]) -> Result<Vec<Digest>, String> {
-        quorate_state::check_chunk(name, chunk).map_err(|cause| cause.to_string())
+        hooks::check_chunk(name, chunk)
     }
 
     fn close(&mut self) -> Result<(), Fatal> {
