@@ -11,6 +11,7 @@ use crate::layout::CATALOG_KEY;
 use crate::membership::{ROSTER_KEY, Succession};
 use crate::names::change_voters;
 use crate::staking::StakingRun;
+use crate::stored::to_value;
 use crate::{Catalog, Conviction, Instruction, LedgerReceipt, LedgerTransaction, Proposal, Roster};
 
 /// All that a block reads and changes.
@@ -71,7 +72,7 @@ impl<'a> BlockRun<'a> {
         }
         let next = self.roster.finish(self.header);
         if let Some(roster) = &next {
-            self.draft.set(KeyHash::of(ROSTER_KEY), Some(roster.to_value()));
+            self.draft.set(KeyHash::of(ROSTER_KEY), Some(to_value(roster)));
             self.court.close(&mut self.draft, roster, self.header)?;
         }
         Ok(BlockEnd {
@@ -91,7 +92,7 @@ impl<'a> BlockRun<'a> {
         if let Err(failure) = change_voters(&mut self.draft, &proposal.changes)? {
             return Ok(Err(failure));
         }
-        self.draft.set(KeyHash::of(CATALOG_KEY), Some(catalog.to_value()));
+        self.draft.set(KeyHash::of(CATALOG_KEY), Some(to_value(&catalog)));
         self.catalog = Arc::new(catalog);
         *self.roster.end_epoch() = roster;
         Ok(Ok(()))

@@ -8,6 +8,7 @@ use quorate_state::{Cause, Draft, KeyHash, Reader, StateError, Value};
 use crate::hooks::fatal;
 use crate::layout::{SALT_BYTES, Slot};
 use crate::staking::StakingRun;
+use crate::stored::to_value;
 use crate::{
     Account, Catalog, Entry, Failure, Instruction, LedgerReceipt, LedgerTransaction, Settlement,
     StakeFailure,
@@ -163,7 +164,7 @@ fn write(
     let slot = Slot::decode(stored.as_deref())?;
     let next = next_slot(&slot, signer, value, if_version);
     if let Ok(slot) = &next {
-        state.set(dataspace, key, quorate_actors::to_bytes(slot).as_slice().into())?;
+        state.set(dataspace, key, to_value(slot))?;
     }
     Ok(next.map(|slot| slot.puts))
 }

@@ -1,6 +1,6 @@
 //! How accounts, entries and the catalog lie in the state.
 
-use quorate_actors::{DataspaceId, to_bytes};
+use quorate_actors::DataspaceId;
 use quorate_core::codec::{self, CodecError};
 pub(crate) use quorate_core::light::ledger::{SALT_BYTES, Slot};
 use quorate_core::light::ledger::{account_key, decode_balance, entry_prefix};
@@ -64,10 +64,6 @@ impl Entry {
 }
 
 impl Catalog {
-    pub(crate) fn to_value(&self) -> Value {
-        to_bytes(self).as_slice().into()
-    }
-
     pub(crate) fn from_value(stored: Option<Value>) -> Result<Self, CodecError> {
         // The limit counts memory, of which a catalog takes more than it has bytes.
         let decode = |bytes: Value| codec::decode::<_, { 2 * Value::MAX_BYTES }>(&bytes);

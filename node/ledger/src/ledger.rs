@@ -1,88 +1,29 @@
 //! The ledger as an application.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use quorate_actors::snapshot::Snapshot;
 use quorate_actors::{
-    Admission, Application, DataspaceId, Execution, Fatal, LaneId, Limits, Readmission, Routing,
-    StateChunks, StateTip, Transaction, ValidatorSet,
+    Admission, Application, Execution, Fatal, LaneId, Limits, Readmission, Routing, StateChunks,
+    StateTip, Transaction,
 };
 use quorate_core::{Chain, Digest, Header, Height, PublicKey};
-use quorate_state::{Budget, Changes, Draft, KeyHash, State};
+use quorate_state::{Budget, Changes, Draft, State};
 
 use crate::admission::LedgerAdmission;
 use crate::block_run::{BlockEnd, BlockRun};
 use crate::evidence::{Court, EvidenceRules, ReportIntake};
 use crate::execution::Unreadable;
 use crate::hooks::{self, fatal};
-use crate::layout::CATALOG_KEY;
 use crate::membership::{OperatorIntake, Succession};
 use crate::reader::Regime;
 use crate::staking::Elector;
 use crate::{
-    Account, BatchVerifier, Catalog, Conviction, Failure, LedgerReader, LedgerReceipt,
-    LedgerTransaction, NamesGenesis, Roster, SettlementReceipt, StakingGenesis, UNIVERSAL, layout,
-    settlement_commitment,
+    BatchVerifier, Conviction, Failure, LedgerGenesis, LedgerReader, LedgerReceipt,
+    LedgerTransaction, Roster, SettlementReceipt, UNIVERSAL, layout, settlement_commitment,
 };
-
-/// What a ledger starts from.
-#[derive(Clone, Debug, Default)]
-pub struct LedgerGenesis {
-    /// Each account's dataspace, key and balance.
-    pub accounts: Vec<(DataspaceId, PublicKey, u64)>,
-    /// The first catalog.
-    pub catalog: Catalog,
-    /// The validators of epoch 0. Without them, nothing is governed and the epoch never ends.
-    pub validators: Option<Arc<ValidatorSet>>,
-    /// The rules and first bonds, on a chain under stake.
-    pub staking: Option<StakingGenesis>,
-    /// The policy and voters of domain names, and the first claims and votes.
-    pub names: NamesGenesis,
-    /// The limits of epoch 0.
-    pub limits: Limits,
-}
-
-impl LedgerGenesis {
-    /// How long after an epoch's end its offences can be proved.
-    pub fn evidence_horizon_ms(&self) -> u64 {
-        self.staking.as_ref().map(|staking| staking.rules).unwrap_or_default().evidence_horizon_ms
-    }
-
-    fn check(&self) -> Result<(), Fatal> {
-        let validators = self.validators.as_ref().map_or(0, |validators| validators.size());
-        self.catalog.check(validators).map_err(|cause| Fatal(format!("genesis: {cause}")))?;
-        if let Some(staking) = &self.staking {
-            let nodes: Vec<_> = self.validators.iter().flat_map(|set| set.nodes()).collect();
-            let balances = self.accounts.iter().fold(0, |sum, (.., held)| held.saturating_add(sum));
-            let checked = staking.check(&nodes, balances, &self.catalog);
-            checked.map_err(|cause| Fatal(format!("genesis: staking: {cause}")))?;
-        }
-        self.names.check().map_err(|cause| Fatal(format!("genesis: names: {cause}")))?;
-        let mut seen = HashSet::new();
-        match self.accounts.iter().find(|(dataspace, id, _)| !seen.insert((dataspace, id))) {
-            Some((_, id, _)) => {
-                Err(Fatal(format!("genesis lists account {id} twice; keep one of the two")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn write(&self, draft: &mut Draft<'_>) {
-        for &(dataspace, id, balance) in &self.accounts {
-            let key = KeyHash::of(&Account::state_key(dataspace, &id));
-            draft.set(key, Some(Account { balance }.encode()));
-        }
-        if let (Some(staking), Some(validators)) = (&self.staking, &self.validators) {
-            staking.write(draft, validators);
-        }
-        self.names.write(draft);
-        if self.catalog != Catalog::default() {
-            draft.set(KeyHash::of(CATALOG_KEY), Some(self.catalog.clone().sorted().to_value()));
-        }
-    }
-}
 
 /// What one block changes in the ledger.
 pub struct LedgerChanges {

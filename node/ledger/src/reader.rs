@@ -46,12 +46,11 @@ impl Regime {
 pub struct LedgerReader {
     state: Reader,
     regime: Arc<RwLock<Regime>>,
-    /// The roster of epoch 0, which the state does not hold.
-    first: Arc<Roster>,
     staking: Option<StakingReader>,
 }
 
 impl LedgerReader {
+    /// `first` is the roster of epoch 0, which the state does not hold.
     pub(crate) fn new(
         state: Reader,
         first: Roster,
@@ -59,16 +58,11 @@ impl LedgerReader {
     ) -> Result<Self, Fatal> {
         let unread = Arc::new(RwLock::new(Regime::new(Catalog::default(), first.clone())));
         let staking = rules.map(|rules| StakingReader::new(state.clone(), rules));
-        let reader = Self { state, regime: unread, first: Arc::new(first), staking };
-        reader.reload().map(|()| reader)
-    }
-
-    /// Decodes the catalog and the roster afresh, as when the whole state has been replaced.
-    pub(crate) fn reload(&self) -> Result<(), Fatal> {
-        let catalog = self.read_catalog(false)?.value.unwrap_or_default();
-        let roster = self.read(ROSTER_KEY, false, Roster::from_value)?.value;
-        self.set_regime(Regime::new(catalog, roster.unwrap_or_else(|| (*self.first).clone())));
-        Ok(())
+        let reader = Self { state, regime: unread, staking };
+        let catalog = reader.read_catalog(false)?.value.unwrap_or_default();
+        let roster = reader.read(ROSTER_KEY, false, Roster::from_value)?.value;
+        reader.set_regime(Regime::new(catalog, roster.unwrap_or(first)));
+        Ok(reader)
     }
 
     pub(crate) fn regime(&self) -> Regime {
@@ -154,7 +148,7 @@ impl LedgerReader {
         Ok(Reading {
             height: reading.tip.height,
             state_root: reading.tip.root,
-            value: decode(reading.value).map_err(|error| self.undecodable(error))?,
+            value: decode(reading.value).map_err(|error| self.unreadable(error.into()))?,
             proof: reading.proof.as_ref().map(Proof::to_bytes),
         })
     }
@@ -165,10 +159,6 @@ impl LedgerReader {
 
     pub(crate) fn unreadable(&self, cause: Unreadable) -> Fatal {
         cause.fatal(&self.state)
-    }
-
-    pub(crate) fn undecodable(&self, error: CodecError) -> Fatal {
-        self.unreadable(error.into())
     }
 }
 

@@ -7,8 +7,9 @@ use quorate_actors::{EpochInfo, Evidence, Validator, ValidatorSet};
 use quorate_core::{Anchor, Committee, Digest, Epoch, Header, Offence, PublicKey};
 use quorate_state::Draft;
 
-use super::{EvidenceFault, EvidenceRules, Key, Source};
+use super::{EvidenceFault, EvidenceRules, Key};
 use crate::execution::Unreadable;
+use crate::stored::Source;
 use crate::{Roster, VoteVerifier};
 
 /// The most epochs that one block forgets. It adds only one, so a backlog shrinks.
@@ -56,11 +57,9 @@ impl EvidenceRules {
         state: &mut impl Source,
         epoch: Epoch,
     ) -> Result<Result<Term, EvidenceFault>, Unreadable> {
-        Ok(match state.load(Key::Term(epoch))? {
+        Ok(match state.find(Key::Term(epoch))? {
             Some(term) => Ok(term),
-            None if epoch < state.load(Key::Oldest)?.unwrap_or_default() => {
-                Err(EvidenceFault::TooOld)
-            }
+            None if epoch < state.load::<Epoch>(Key::Oldest)? => Err(EvidenceFault::TooOld),
             None if epoch == Epoch(0) => {
                 Ok(Term { start: self.chain.genesis, set_since: epoch, ended_ms: None })
             }
@@ -75,7 +74,7 @@ impl EvidenceRules {
     ) -> Result<Vec<Validator>, Unreadable> {
         match term.set_since {
             Epoch(0) => Ok(self.founders.clone()),
-            since => Ok(state.load(Key::Set(since))?.unwrap_or_default()),
+            since => state.load(Key::Set(since)),
         }
     }
 
@@ -94,7 +93,7 @@ impl EvidenceRules {
         if Offence::between(&evidence.first.statement, &evidence.second.statement).is_none() {
             return Ok(Err(EvidenceFault::NoOffence));
         }
-        if state.load::<u64>(Key::Convicted(evidence.epoch, evidence.offender))?.is_some() {
+        if state.find::<u64>(Key::Convicted(evidence.epoch, evidence.offender))?.is_some() {
             return Ok(Err(EvidenceFault::AlreadyRecorded));
         }
         let term = match self.term(state, evidence.epoch)? {
@@ -139,7 +138,7 @@ impl EvidenceRules {
 
     fn forget_old_terms(&self, draft: &mut Draft<'_>, time_ms: u64) -> Result<(), Unreadable> {
         for _ in 0..MAX_FORGOTTEN {
-            let oldest: Epoch = draft.load(Key::Oldest)?.unwrap_or_default();
+            let oldest: Epoch = draft.load(Key::Oldest)?;
             let old = self.term(draft, oldest)?.ok().filter(|it| self.deadline_ms(it) < time_ms);
             let Some(old) = old else { break };
             if self.term(draft, oldest.next())?.is_ok_and(|next| next.set_since != old.set_since) {

@@ -9,15 +9,14 @@ mod records;
 
 use bincode::{Decode, Encode};
 use quorate_actors::{Validator, to_bytes};
-use quorate_core::codec::{self, BorrowDecode};
 use quorate_core::{Chain, Epoch, ValidatorIndex};
-use quorate_state::{Draft, KeyHash, Value};
+use quorate_state::{Draft, KeyHash};
 
 pub(crate) use court::Court;
 pub(crate) use intake::ReportIntake;
 pub use records::Conviction;
 
-use crate::execution::Unreadable;
+use crate::stored::{StateKey, to_value};
 
 /// Why the ledger does not take a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, thiserror::Error)]
@@ -69,28 +68,6 @@ pub(crate) struct EvidenceRules {
     pub horizon_ms: u64,
 }
 
-/// A block's draft, or the committed state.
-pub(crate) trait Source {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable>;
-
-    fn load<T: for<'a> BorrowDecode<'a, ()>>(&mut self, key: Key) -> Result<Option<T>, Unreadable> {
-        let decode = |value: Value| codec::decode::<T, { Value::MAX_BYTES }>(&value);
-        Ok(self.value(&key.bytes())?.map(decode).transpose()?)
-    }
-}
-
-impl Source for Draft<'_> {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable> {
-        Ok(self.get(&KeyHash::of(key))?)
-    }
-}
-
-impl Source for &quorate_state::Reader {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable> {
-        Ok(self.read(key, false)?.value)
-    }
-}
-
 /// The keys in the state.
 #[derive(Clone, Copy, Encode)]
 pub(crate) enum Key {
@@ -108,13 +85,15 @@ pub(crate) enum Key {
     Convicted(Epoch, ValidatorIndex),
 }
 
-impl Key {
+impl StateKey for Key {
     fn bytes(self) -> Vec<u8> {
         to_bytes(&(*b"evidence", self))
     }
+}
 
+impl Key {
     fn store(self, draft: &mut Draft<'_>, value: &impl Encode) {
-        draft.set(KeyHash::of(&self.bytes()), Some(to_bytes(value).as_slice().into()));
+        draft.set(KeyHash::of(&self.bytes()), Some(to_value(value)));
     }
 
     fn remove(self, draft: &mut Draft<'_>) {

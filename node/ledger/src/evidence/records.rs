@@ -5,9 +5,10 @@ use quorate_actors::{Evidence, Fatal};
 use quorate_core::{Height, Offence, PublicKey};
 use quorate_state::Draft;
 
-use super::{Key, Source};
+use super::Key;
 use crate::LedgerReader;
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 /// An offence that the chain has recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -34,7 +35,7 @@ impl Conviction {
     }
 
     pub(super) fn record(&self, draft: &mut Draft<'_>) -> Result<(), Unreadable> {
-        let number: u64 = draft.load(Key::Count)?.unwrap_or(0);
+        let number: u64 = draft.load(Key::Count)?;
         Key::Conviction(number).store(draft, self);
         Key::Convicted(self.evidence.epoch, self.evidence.offender).store(draft, &number);
         Key::Count.store(draft, &(number + 1));
@@ -57,12 +58,11 @@ impl Conviction {
 impl LedgerReader {
     /// How many offences the chain has recorded.
     pub fn convictions(&self) -> Result<u64, Fatal> {
-        let count = self.state().load(Key::Count).map_err(|why| self.unreadable(why))?;
-        Ok(count.unwrap_or(0))
+        self.state().load(Key::Count).map_err(|why| self.unreadable(why))
     }
 
     /// One of them, by its number from 0.
     pub fn conviction(&self, number: u64) -> Result<Option<Conviction>, Fatal> {
-        self.state().load(Key::Conviction(number)).map_err(|why| self.unreadable(why))
+        self.state().find(Key::Conviction(number)).map_err(|why| self.unreadable(why))
     }
 }

@@ -1,7 +1,7 @@
 //! The validators and limits of one epoch, as the state holds them.
 
 use bincode::{Decode, Encode};
-use quorate_actors::{Limits, Validator, ValidatorSet, to_bytes};
+use quorate_actors::{Limits, Validator, ValidatorSet};
 use quorate_core::codec::{self, CodecError};
 use quorate_core::{Digest, Epoch, Height, PublicKey};
 use quorate_state::Value;
@@ -120,10 +120,6 @@ impl Roster {
     pub fn still_leaving(&self, handed_over: bool, now_ms: u64) -> impl Iterator<Item = &Contact> {
         let leaving = self.leaving.iter();
         leaving.filter(move |it| !handed_over || now_ms <= it.until_ms).map(|it| &it.contact)
-    }
-
-    pub(crate) fn to_value(&self) -> Value {
-        to_bytes(self).as_slice().into()
     }
 
     pub(crate) fn from_value(stored: Option<Value>) -> Result<Option<Self>, CodecError> {

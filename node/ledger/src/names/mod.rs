@@ -26,6 +26,8 @@ pub use threshold::Threshold;
 use quorate_core::codec::{self, BorrowDecode, CodecError};
 use quorate_state::Value;
 
+use crate::stored::to_value;
+
 /// A stored value. Nothing is stored for the default one.
 fn decode<T>(stored: Option<Value>) -> Result<T, CodecError>
 where
@@ -37,5 +39,5 @@ where
 
 /// What [`decode`] reads.
 fn encode<T: Default + PartialEq + codec::Encode>(value: &T) -> Option<Value> {
-    (*value != T::default()).then(|| quorate_actors::to_bytes(value).as_slice().into())
+    (*value != T::default()).then(|| to_value(value))
 }

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ClaimDetails, DomainName, Electorate, MAX_VOTERS, NameVote};
+use crate::stored::to_value;
 
 /// With this many claims on a domain that no voter votes for, another such claim is refused.
 pub const OPEN_CLAIMS: usize = 64;
@@ -145,7 +146,7 @@ impl Records {
     }
 
     pub fn to_value(&self) -> Option<Value> {
-        (self.counts().domains > 0).then(|| to_bytes(self).as_slice().into())
+        (self.counts().domains > 0).then(|| to_value(self))
     }
 
     /// The records in an entry of the state, if that is what it holds.

@@ -11,13 +11,14 @@ use super::election::Snapshot;
 use super::elector::Prepared;
 use super::fees::charge;
 use super::staker::Staker;
-use super::store::{Books, Key, Source};
+use super::store::{Books, Key};
 use super::terms::Term;
 use super::{Charge, Stake, StakeFailure, StakingGenesis, StakingRules};
 use crate::execution::{Unreadable, Verdict};
 use crate::lanes::Router;
 use crate::membership::Succession;
 use crate::outline::Outline;
+use crate::stored::Source;
 use crate::{Account, Failure, Roster, UNIVERSAL};
 
 /// The most steps with stake in one block. Further ones fail, so that no block takes long.

@@ -4,10 +4,11 @@ use quorate_actors::Validator;
 use quorate_core::{ChainId, PublicKey};
 
 use super::staker::{Candidacy, CandidateId, Staker};
-use super::store::{Books, Key, Source};
+use super::store::{Books, Key};
 use super::table::{Row, Table};
 use super::{Registration, Stake, StakeFailure};
 use crate::execution::Unreadable;
+use crate::stored::Source;
 use crate::{Account, Failure};
 
 pub(super) enum Stop {

@@ -7,9 +7,10 @@ use quorate_core::PublicKey;
 use quorate_core::codec::CodecError;
 
 use super::BASIS_POINTS;
-use super::store::{Books, Key, Source, TermNumber, share};
+use super::store::{Books, Key, TermNumber, share};
 use super::terms::{Backer, PAGE_BACKERS};
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 /// About how many accounts one block slashes, and the most that it pays.
 const MAX_PACE: usize = 128;

@@ -8,11 +8,12 @@ use quorate_core::{Height, PublicKey};
 use quorate_state::Value;
 
 use super::staker::CandidateId;
-use super::store::{Key, Source, to_value};
+use super::store::Key;
 use super::table::{Index, PAGE_ROWS, Table};
 use super::terms::{Backer, Backing, PAGE_BACKERS, Term};
 use super::{Ballot, StakingRules, Winner, sequential_phragmen};
 use crate::execution::Unreadable;
+use crate::stored::{Source, to_value};
 
 /// A seat takes the mean backing of the seated, divided by this.
 const FLOOR_DIVISOR: u128 = 4;

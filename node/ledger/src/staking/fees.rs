@@ -6,10 +6,11 @@ use quorate_state::{Draft, KeyHash};
 
 use super::StakingRules;
 use super::staker::Staker;
-use super::store::{Books, Key, Source};
+use super::store::{Books, Key};
 use crate::execution::{Unreadable, Writer};
 use crate::lanes::Router;
 use crate::outline::Outline;
+use crate::stored::Source;
 use crate::{Account, Catalog, CatalogError, Failure, UNIVERSAL};
 
 /// The highest price of a TEU. It keeps a transaction's whole fee within 64 bits.

@@ -13,7 +13,7 @@ use quorate_state::Reader;
 use super::election::{Elected, Snapshot};
 use super::elector::Prepared;
 use super::staker::{CandidateId, Staker};
-use super::store::{Head, Key, Source};
+use super::store::{Head, Key};
 use super::table::{Index, PAGE_ROWS, Table};
 use super::terms::{Backing, Term};
 use super::{
@@ -21,6 +21,7 @@ use super::{
     StakingOverview, StakingRules, UnbondingView,
 };
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 /// After a forecast, none is made for this many times as long as it took.
 const FORECAST_REST: u32 = 20;

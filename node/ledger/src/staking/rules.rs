@@ -9,7 +9,7 @@ use quorate_core::{Height, PublicKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check_public;
+use super::{MAX_FEE, check_public};
 use crate::{Catalog, amount};
 
 /// Commissions and slashes are in parts of this.
@@ -99,7 +99,7 @@ impl StakingRules {
             ("max_backings", self.max_backings.into(), self.least_backings()..=u32::MAX.into()),
             ("min_self_bond", self.min_self_bond, 1..=u64::MAX),
             ("min_nominator_bond", self.min_nominator_bond, 1..=u64::MAX),
-            ("min_fee", self.min_fee, 0..=u32::MAX.into()),
+            ("min_fee", self.min_fee, 0..=MAX_FEE),
             ("evidence_horizon_ms", self.evidence_horizon_ms, 1_000..=YEAR_MS),
             ("unbonding_ms", self.unbonding_ms, 1_000..=2 * YEAR_MS),
             ("jail_ms", self.jail_ms, 0..=YEAR_MS),

@@ -6,9 +6,10 @@ use super::BASIS_POINTS;
 use super::duties::Round;
 use super::election::Snapshot;
 use super::staker::Staker;
-use super::store::{Books, Key, Source, TermNumber, share};
+use super::store::{Books, Key, TermNumber, share};
 use super::terms::{Backer, Seat};
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 /// The most epochs of one term for which a seat is slashed. Further offences only jail.
 const MAX_SLASHES: usize = 256;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use bincode::{Decode, Encode};
 use quorate_actors::to_bytes;
-use quorate_core::codec;
 use quorate_core::{BlsKey, Height, PublicKey};
-use quorate_state::{Draft, KeyHash, Reader, Value};
+use quorate_state::{Draft, KeyHash, Value};
 
 use super::StakingRules;
 use super::table::Table;
 use crate::execution::Unreadable;
+use crate::stored::{Source, StateKey, to_value};
 use crate::{Account, UNIVERSAL};
 
 const TAG: u8 = b's';
@@ -51,46 +51,10 @@ pub(super) enum Key {
     Slash(u64),
 }
 
-impl Key {
+impl StateKey for Key {
     fn bytes(self) -> Vec<u8> {
         to_bytes(&(TAG, self))
     }
-}
-
-/// A block's draft, or the committed state.
-pub(super) trait Source {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable>;
-
-    fn find<T: Decode<()> + for<'a> codec::BorrowDecode<'a, ()>>(
-        &mut self,
-        key: Key,
-    ) -> Result<Option<T>, Unreadable> {
-        let decode = |bytes: Value| codec::decode::<T, { 4 * Value::MAX_BYTES }>(&bytes);
-        Ok(self.value(&key.bytes())?.map(decode).transpose()?)
-    }
-
-    fn load<T: Default + Decode<()> + for<'a> codec::BorrowDecode<'a, ()>>(
-        &mut self,
-        key: Key,
-    ) -> Result<T, Unreadable> {
-        Ok(self.find(key)?.unwrap_or_default())
-    }
-}
-
-impl Source for Draft<'_> {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable> {
-        Ok(self.get(&KeyHash::of(key))?)
-    }
-}
-
-impl Source for &Reader {
-    fn value(&mut self, key: &[u8]) -> Result<Option<Value>, Unreadable> {
-        Ok(self.read(key, false)?.value)
-    }
-}
-
-pub(super) fn to_value(value: &impl Encode) -> Value {
-    to_bytes(value).as_slice().into()
 }
 
 /// The counters. This is all that a block without staking reads.

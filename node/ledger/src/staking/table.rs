@@ -8,8 +8,9 @@ use quorate_core::{Height, PublicKey};
 
 use super::MAX_NOMINATIONS;
 use super::staker::{CandidateId, Staker};
-use super::store::{Books, Key, Source};
+use super::store::{Books, Key};
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 pub(super) const PAGE_ROWS: u32 = 64;
 

@@ -8,10 +8,11 @@ use quorate_core::{Epoch, PublicKey};
 
 use super::election::{Elected, Outcome, Snapshot};
 use super::staker::{CandidateId, Staker};
-use super::store::{Books, Head, Key, Source, TermNumber};
+use super::store::{Books, Head, Key, TermNumber};
 use super::{MAX_NOMINATIONS, StakingRules};
 use crate::Member;
 use crate::execution::Unreadable;
+use crate::stored::Source;
 
 pub(super) const PAGE_BACKERS: u32 = 128;
 /// `max_backings` holds at least this many of the largest terms. The pace of elections leaves one
