@@ -8,8 +8,9 @@ use quorate_core::Chain;
 
 use crate::envelope::malformed;
 use crate::evidence::ReportIntake;
-use crate::membership::OperatorIntake;
+use crate::membership::ReadmissionIntake;
 use crate::outline::{Outline, Step};
+use crate::reader::Regime;
 use crate::staking::check_fee;
 use crate::transaction::{claim_of, stakes};
 use crate::{BatchVerifier, Instruction, LedgerReader, LedgerTransaction, Reading, StakeFailure};
@@ -19,7 +20,7 @@ pub(crate) struct LedgerAdmission {
     pub verifier: BatchVerifier,
     pub reader: LedgerReader,
     pub reports: ReportIntake,
-    pub operators: OperatorIntake,
+    pub readmissions: ReadmissionIntake,
 }
 
 impl LedgerAdmission {
@@ -47,6 +48,22 @@ impl LedgerAdmission {
                 .map_err(|cause| Rejection::Unwelcome(cause.to_string())),
             _ => Ok(()),
         }
+    }
+
+    /// A proposal is free and goes first, so it becomes pending only if it would take effect.
+    fn vet_governing(&self, transaction: &Transaction) -> Result<(), Rejection> {
+        let Regime { router, roster } = &self.reader.regime();
+        let LedgerTransaction { signer, instructions, .. } =
+            LedgerTransaction::decode(&transaction.bytes, &self.chain.id)?;
+        let [Instruction::Govern(proposal)] = instructions.as_slice() else {
+            return self.readmissions.vet(signer, transaction, roster);
+        };
+        let mut verdict = proposal.enact(&self.chain, &router.catalog, roster).map(drop);
+        // An unreadable state is not the sender's fault.
+        if let Ok((electorate, _)) = self.reader.names().electorate() {
+            verdict = verdict.and_then(|()| electorate.changed_by(&proposal.changes).map(drop));
+        }
+        verdict.map_err(|cause| Rejection::Unwelcome(cause.to_string()))
     }
 }
 
@@ -91,7 +108,7 @@ impl Admission for LedgerAdmission {
     fn vet(&self, transaction: &Transaction) -> Result<(), Rejection> {
         match Outline::of(&transaction.bytes)?.step()? {
             Step::Report { .. } => self.reports.vet(transaction),
-            Step::Govern { .. } => self.operators.vet(&self.chain, &self.reader, transaction),
+            Step::Govern { .. } => self.vet_governing(transaction),
             _ => self.vet_funds(transaction),
         }
     }

@@ -17,7 +17,7 @@ use crate::block_run::{BlockEnd, BlockRun};
 use crate::evidence::{Court, EvidenceRules, ReportIntake};
 use crate::execution::Unreadable;
 use crate::hooks::{self, fatal};
-use crate::membership::{OperatorIntake, Succession};
+use crate::membership::{ReadmissionIntake, Succession};
 use crate::reader::Regime;
 use crate::staking::Elector;
 use crate::{
@@ -86,7 +86,7 @@ impl Ledger {
             chain: chain.clone(),
             verifier: BatchVerifier::default(),
             reports: ReportIntake::new(evidence.clone(), reader.clone()),
-            operators: OperatorIntake::default(),
+            readmissions: ReadmissionIntake::default(),
             reader,
         };
         Ok(Self { state, admission: Arc::new(admission), evidence, elector })

@@ -1,45 +1,34 @@
-//! Proposals and requests for readmission before they are ordered. They are free and go first, so
-//! one faulty validator could otherwise fill every block with them.
+//! Requests for readmission before they are ordered. They are free and go first, and one that comes
+//! too soon fails only in its block. The mempool bounds how many are pending at once; this bounds
+//! how fast a faulty validator can replace them, which would keep a small lane full for good.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use quorate_actors::{Rejection, Transaction};
-use quorate_core::{Chain, Digest, PublicKey};
+use quorate_core::{Digest, PublicKey};
 
-use crate::reader::Regime;
-use crate::{Instruction, LedgerReader, LedgerTransaction};
+use super::Roster;
 
 /// A validator's next request for readmission must expire this much later than its last. Expiries
 /// lie within the chain's lifetime, so this bounds how many it gets in.
 const RENEWAL_MS: u64 = 1_000;
 
 #[derive(Default)]
-pub(crate) struct OperatorIntake {
+pub(crate) struct ReadmissionIntake {
     /// The id and expiry of each validator's last request for readmission.
     requests: Mutex<HashMap<PublicKey, (Digest, u64)>>,
 }
 
-impl OperatorIntake {
-    /// For a transaction that a validator has really signed.
+impl ReadmissionIntake {
+    /// For a request that the validator `signer` has really signed.
     pub fn vet(
         &self,
-        chain: &Chain,
-        reader: &LedgerReader,
-        transaction: &Transaction,
+        signer: PublicKey,
+        request: &Transaction,
+        roster: &Roster,
     ) -> Result<(), Rejection> {
-        let Regime { router, roster } = &reader.regime();
-        let &Transaction { id, expiry_ms, .. } = transaction;
-        let LedgerTransaction { signer, instructions, .. } =
-            LedgerTransaction::decode(&transaction.bytes, &chain.id)?;
-        if let [Instruction::Govern(proposal)] = instructions.as_slice() {
-            let mut verdict = proposal.enact(chain, &router.catalog, roster).map(drop);
-            // An unreadable state is not the sender's fault.
-            if let Ok((electorate, _)) = reader.names().electorate() {
-                verdict = verdict.and_then(|()| electorate.changed_by(&proposal.changes).map(drop));
-            }
-            return verdict.map_err(|cause| Rejection::Unwelcome(cause.to_string()));
-        }
+        let &Transaction { id, expiry_ms, .. } = request;
         let mut requests = self.requests.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(last, last_ms)) = requests.get(&signer)
             && last != id
