@@ -6,6 +6,7 @@ mod guests;
 mod links;
 mod parts;
 mod peers;
+mod release;
 mod reload;
 mod upkeep;
 mod wiring;

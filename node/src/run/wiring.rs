@@ -11,7 +11,6 @@
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use quorate_actors::replace::{ApplicationSeat, OpenStore, Replacements, Switchboard};
@@ -20,19 +19,12 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::release::{JOB_WAIT, RELEASE_WAIT, release};
+use super::upkeep::{feed, feed_index, free_disk};
 use super::{Links, RunOptions, parts};
 use crate::api::{Backend, GenesisRoot, Server};
 use crate::home::{ApplicationKind, Home, HomeLock, PeerConfig};
 use crate::storage::{LaneStore, Participation, TransactionIndex};
-
-/// The stored lanes take in new blocks this often, so that many small ones share each write.
-const LANE_PAUSE: Duration = Duration::from_millis(100);
-/// How often a node that starts again looks whether its old parts have been let go.
-const RELEASE_PAUSE: Duration = Duration::from_millis(10);
-/// How long a stop waits for that.
-const RELEASE_WAIT: Duration = Duration::from_secs(2);
-/// How long a job or a write that is under way gets to end, once the actors are told to stop.
-const JOB_WAIT: Duration = Duration::from_secs(10);
 
 /// A node that holds its home and both of its ports, and has yet to open its data.
 pub struct BoundNode {
@@ -164,7 +156,7 @@ impl BoundNode {
             cause = feed_index(node, index) => Err(cause.into()),
             cause = feed(backend, Backend::store_lanes) => Err(cause),
             cause = feed(backend, |backend| backend.participation.follow()) => Err(cause),
-            cause = super::upkeep::free_disk(backend) => Err(cause),
+            cause = free_disk(backend) => Err(cause),
             cause = follow_roster => Err(cause.into()),
             cause = watch_guests => Err(cause.into()),
             () = stop => Ok(Ending::Stop),
@@ -192,29 +184,6 @@ async fn close(backend: &Arc<Backend>, stopped: Result<(), Fatal>) -> Result<()>
     spawn_blocking(move || index.close()).await?;
     stopped?;
     Ok(spawn_blocking(move || backend.sync_lanes().and(backend.participation.save())).await??)
-}
-
-/// Closes the state. Requests and jobs that are still under way keep its folder locked.
-async fn release(backend: Arc<Backend>, admission: Arc<dyn Admission>) -> Result<()> {
-    drop(sole(backend).await);
-    drop_after_jobs(admission).await
-}
-
-/// The wait is bounded, because a program that has its own application may keep `shared` for good.
-async fn drop_after_jobs<T: ?Sized + Send + Sync + 'static>(shared: Arc<T>) -> Result<()> {
-    match timeout(JOB_WAIT, sole(shared)).await {
-        Ok(last) => spawn_blocking(move || drop(last)).await?,
-        Err(_) => tracing::warn!("the application's admission is still in use; going on"),
-    }
-    Ok(())
-}
-
-/// Waits until no one else holds `shared`.
-async fn sole<T: ?Sized>(shared: Arc<T>) -> Arc<T> {
-    while Arc::strong_count(&shared) > 1 {
-        tokio::time::sleep(RELEASE_PAUSE).await;
-    }
-    shared
 }
 
 /// Opens the data folder and starts the actors on it. It may take long. The application's state
@@ -286,42 +255,4 @@ fn open(
         chain,
     };
     Ok((backend, admission))
-}
-
-/// Tells the index of new blocks, for as long as the actors live.
-async fn feed_index(node: &Node, index: &TransactionIndex) -> Fatal {
-    let mut tip = node.tip();
-    while tip.changed().await.is_ok() {
-        index.advance();
-    }
-    node.failure().await
-}
-
-/// Keeps something up with the tip, until that fails. Each `step` gives the height that it reaches.
-async fn feed(backend: &Arc<Backend>, step: fn(&Backend) -> Result<u64, Fatal>) -> anyhow::Error {
-    let mut tip = backend.node.tip();
-    loop {
-        let follower = backend.clone();
-        let reached = match spawn_blocking(move || step(&follower)).await {
-            Ok(Ok(reached)) => reached,
-            Ok(Err(cause)) => return cause.into(),
-            Err(panic) => return panic.into(),
-        };
-        if tip.wait_for(|tip| tip.height > reached).await.is_err() {
-            return backend.node.failure().await.into();
-        }
-        tokio::time::sleep(LANE_PAUSE).await;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn an_admission_that_the_program_keeps_does_not_hold_a_restart_up() {
-        let kept = Arc::new(());
-        timeout(2 * JOB_WAIT, drop_after_jobs(kept.clone())).await.unwrap().unwrap();
-        assert_eq!(Arc::strong_count(&kept), 1);
-    }
 }
