@@ -1,70 +1,22 @@
 //! `genesis.json`: what all nodes of a chain start from.
 
-use std::collections::HashSet;
-use std::fmt;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use quorate_actors::{DataspaceId, EpochInfo, Fatal, Limits, Validator, ValidatorSet, to_bytes};
-use quorate_core::{
-    Anchor, BlsKey, Chain, ChainId, Digest, Domain, Ed25519Verifier, Epoch, PublicKey, Scheme,
-    Signature, Verifier,
-};
+use quorate_actors::{DataspaceId, EpochInfo, Fatal, Limits, Validator, ValidatorSet};
+use quorate_core::{Anchor, BlsKey, Chain, ChainId, Digest, Domain, Epoch, PublicKey};
 use quorate_ledger::{
-    Catalog, Ledger, LedgerGenesis, NamesGenesis, Possession, StakingGenesis, UNIVERSAL,
+    Catalog, Ledger, LedgerGenesis, NamesGenesis, Possession, StakingGenesis, UNIVERSAL, amount,
 };
 use serde::{Deserialize, Serialize};
 
 use super::card::check_possession;
 use super::config::check_address;
-use super::{Mode, SecretKey, check_public_key, files, json_file};
-use crate::api::json::amount;
+use super::{ApplicationKind, GenesisSignature, Mode, check_public_key, files, json_file};
 
 const VERSION: u32 = 1;
 const HASH: Domain = Domain::new("quorate genesis 1");
-/// Keeps these signatures apart from votes and transactions.
-const SIGNED_PREFIX: [u8; 17] = *b"quorate genesis 1";
-
-/// The state machine that a chain runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ApplicationKind {
-    /// Accounts, transfers and a key-value store.
-    Ledger,
-    /// Opaque records, ordered and not interpreted.
-    Records,
-    /// An application that comes with the program that embeds the node.
-    Custom,
-}
-
-impl ApplicationKind {
-    /// Its name in `genesis.json`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Ledger => "ledger",
-            Self::Records => "records",
-            Self::Custom => "custom",
-        }
-    }
-}
-
-impl fmt::Display for ApplicationKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-impl FromStr for ApplicationKind {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let found = [Self::Ledger, Self::Records, Self::Custom]
-            .into_iter()
-            .find(|kind| kind.name() == text);
-        found.ok_or("the application is `ledger`, `records` or `custom`")
-    }
-}
 
 /// [`Limits`] as JSON, for `#[serde(with = "ChainLimits")]`.
 #[derive(Serialize, Deserialize, schemars::JsonSchema)]
@@ -148,16 +100,6 @@ impl GenesisAccount {
 
 fn is_universal(dataspace: &DataspaceId) -> bool {
     *dataspace == UNIVERSAL
-}
-
-/// A validator's consent to a genesis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct GenesisSignature {
-    /// The validator.
-    pub key: PublicKey,
-    /// Its signature over the hash.
-    pub signature: Signature,
 }
 
 /// The start of a chain.
@@ -325,7 +267,7 @@ impl Genesis {
     }
 
     /// The addresses of those validators that have one.
-    pub fn addresses(&self) -> std::collections::BTreeMap<PublicKey, String> {
+    pub fn addresses(&self) -> BTreeMap<PublicKey, String> {
         self.validators.iter().filter_map(|it| Some((it.key, it.address.clone()?))).collect()
     }
 
@@ -406,55 +348,9 @@ impl Genesis {
         Ledger::open_with(folder, &self.chain(), &genesis)
     }
 
-    /// Adds a validator's signature, in place of any earlier one of its own.
-    pub fn sign(&mut self, key: &SecretKey) -> Result<()> {
-        let signature = key.signer().sign(&self.signed_bytes());
-        let key = key.public_key();
-        ensure!(self.has_validator(&key), "{key} is not a validator of this genesis");
-        self.signatures.retain(|earlier| earlier.key != key);
-        self.signatures.push(GenesisSignature { key, signature });
-        Ok(())
-    }
-
-    /// The validators that have yet to sign. Any signature that is there must be valid.
-    pub fn unsigned(&self) -> Result<Vec<PublicKey>> {
-        let message = self.signed_bytes();
-        let mut signers = HashSet::new();
-        for GenesisSignature { key, signature } in &self.signatures {
-            ensure!(self.has_validator(key), "signatures: {key} is not a validator");
-            ensure!(signers.insert(key), "signatures: {key} is listed twice");
-            ensure!(
-                Ed25519Verifier.verify(key, &message, signature),
-                "the signature of validator {key} is not valid: the file has changed since it was \
-                 signed; restore it, or empty `signatures` and have every validator sign again"
-            );
-        }
-        let keys = self.validators.iter().map(|validator| validator.key);
-        Ok(keys.filter(|key| !signers.contains(key)).collect())
-    }
-
-    /// Checks that every validator has signed.
-    pub fn check_signed(&self) -> Result<()> {
-        let missing: Vec<_> = self.unsigned()?.iter().map(PublicKey::to_string).collect();
-        ensure!(
-            missing.is_empty(),
-            "the genesis lacks the signatures of {}; each must run `quorate genesis sign`",
-            missing.join(", ")
-        );
-        Ok(())
-    }
-
-    fn has_validator(&self, key: &PublicKey) -> bool {
-        self.validators.iter().any(|validator| validator.key == *key)
-    }
-
     /// The validators' keys, in order.
     pub fn validator_set(&self) -> Result<ValidatorSet> {
         ValidatorSet::new(self.validators.iter().map(GenesisValidator::keys)).context("validators")
-    }
-
-    fn signed_bytes(&self) -> Vec<u8> {
-        to_bytes(&(SIGNED_PREFIX, self.hash()))
     }
 }
 

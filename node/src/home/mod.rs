@@ -1,6 +1,7 @@
 //! A node's home folder: `config.toml`, `genesis.json`, `node.key`, and `data` for all that a
 //! running node writes.
 
+mod application;
 mod card;
 mod config;
 mod exposure;
@@ -12,6 +13,7 @@ mod key;
 mod last_error;
 mod mode;
 pub(crate) mod pem;
+mod signing;
 mod snapshots;
 mod token;
 
@@ -22,6 +24,7 @@ use anyhow::{Context, Result, bail, ensure};
 use quorate_actors::log::Log;
 use quorate_ledger::Contact;
 
+pub use application::ApplicationKind;
 pub use card::ValidatorCard;
 pub use config::{
     ApiConfig, BroadcastConfig, Config, ConsensusConfig, DEFAULT_API_PORT, DEFAULT_PEER_PORT,
@@ -31,13 +34,11 @@ pub use config::{
 pub use files::read_text;
 pub(crate) use files::{PUBLIC, copy_new, sync_folder, write_new};
 pub(crate) use first_lease::{MARK_FILE, take_first_lease};
-pub use genesis::{
-    ApplicationKind, ChainLimits, Genesis, GenesisAccount, GenesisSignature, GenesisValidator,
-    check_listed_keys,
-};
+pub use genesis::{ChainLimits, Genesis, GenesisAccount, GenesisValidator, check_listed_keys};
 pub use key::{SecretKey, check_public_key};
 pub(crate) use last_error::LastError;
 pub use mode::Mode;
+pub use signing::GenesisSignature;
 pub use snapshots::{JoinPolicy, Trusted};
 pub use token::{Token, TokenGrant};
 
