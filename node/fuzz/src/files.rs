@@ -61,8 +61,9 @@ fn genesis(input: &[u8]) -> bool {
     }
     let meaning = |genesis: &Genesis| {
         let keys: Vec<_> = genesis.validators.iter().map(|validator| validator.key).collect();
-        let Genesis { chain_id, time_ms, application, limits, .. } = genesis.clone();
-        (chain_id, time_ms, application, limits, keys, genesis.balances())
+        let Genesis { chain_id, time_ms, application, limits, mut accounts, .. } = genesis.clone();
+        accounts.sort_by_key(|account| (account.dataspace, account.id));
+        (chain_id, time_ms, application, limits, keys, accounts)
     };
     assert_eq!(meaning(&genesis), meaning(&SIGNED), "signatures hold for an altered genesis");
     true

@@ -17,8 +17,7 @@ pub use make::make;
 pub use manifest::Summary;
 pub use restore::restore;
 
-const LOG_DIR: &str = "log";
-const SNAPSHOTS_DIR: &str = "snapshots";
+use crate::home::{LOG_DIR, SNAPSHOTS_DIR};
 
 /// Is told how far a backup or a restore is.
 pub trait Progress {

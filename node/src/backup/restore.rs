@@ -12,13 +12,12 @@ use super::{LOG_DIR, Progress, SNAPSHOTS_DIR, check, names_in, sync_folder};
 use crate::client::Lineage;
 use crate::home::{
     ApplicationKind, CONFIG_FILE, Config, DATA_DIR, GENESIS_FILE, Genesis, HomeLock, KEY_FILE,
-    SecretKey,
+    STATE_DIR, SecretKey,
 };
 use crate::storage::FileDisk;
 
 /// In the data folder. Nothing leaves it until all is checked.
 const STAGING_DIR: &str = "restoring";
-const STATE_DIR: &str = "state";
 
 /// Restores the backup in `from` into the home `dir`, which need not exist and must have no data.
 /// Files that the home has stay. Its key is its own, or else `key`, or else the backup's.

@@ -15,7 +15,7 @@ use quorate_core::{Digest, PublicKey};
 use quorate_net::GuestLimits;
 use serde::Deserialize;
 
-use super::{JoinPolicy, Mode, TokenGrant, Trusted, check_public_key, files};
+use super::{JoinPolicy, Mode, TokenGrant, Trusted, check_public_key, files, json_file};
 use crate::api::json::batch;
 
 /// The UDP port on which a node meets its peers, unless it is configured otherwise.
@@ -307,8 +307,7 @@ impl Config {
 
     /// Names the first value that is out of range.
     pub fn check(&self) -> Result<()> {
-        let version = self.version;
-        ensure!(version == VERSION, "it has version {version}, and this build reads {VERSION}");
+        json_file::check_version(self.version, VERSION)?;
         self.network.check()?;
         self.guests.check()?;
         self.api.check()?;

@@ -9,10 +9,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use quorate_actors::log::Log;
 
 use super::{DATA_DIR, GENESIS_FILE, Home, KEY_FILE, read_text, sync_folder};
-use crate::storage::FileDisk;
 
 /// Holds the public key that has never signed.
 pub const MARK_FILE: &str = "never-signed";
@@ -38,11 +36,7 @@ pub fn take_first_lease(dir: &Path) -> Result<()> {
     );
     // There is a log if an earlier start was cut short here.
     if !home.log_dir().exists() {
-        Log::create_with(
-            FileDisk::open(home.log_dir())?,
-            home.genesis.hash(),
-            home.config.log_options(),
-        )?;
+        home.create_log()?;
     }
     fs::remove_file(&mark)
         .and_then(|()| sync_folder(&data))

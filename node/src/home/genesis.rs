@@ -292,7 +292,7 @@ impl Genesis {
         let fields = (
             (&self.chain_id, self.time_ms, self.mode.name(), self.application.name()),
             self.validators.iter().map(founder).collect::<Vec<_>>(),
-            self.all_balances(),
+            self.balances(),
             self.catalog(),
             &self.staking,
             (sizes, max_lifetime_ms, max_clock_drift_ms, collectors, collectors_from_validators),
@@ -303,13 +303,7 @@ impl Genesis {
         }
     }
 
-    /// Each account of the dataspace `universal` with its balance, by ascending key.
-    pub fn balances(&self) -> Vec<(PublicKey, u64)> {
-        let universal = self.all_balances().into_iter().filter(|(at, ..)| *at == UNIVERSAL);
-        universal.map(|(_, id, balance)| (id, balance)).collect()
-    }
-
-    fn all_balances(&self) -> Vec<(DataspaceId, PublicKey, u64)> {
+    fn balances(&self) -> Vec<(DataspaceId, PublicKey, u64)> {
         let accounts = self.accounts.iter();
         let mut balances: Vec<_> =
             accounts.map(|account| (account.dataspace, account.id, account.balance)).collect();
@@ -341,7 +335,7 @@ impl Genesis {
     /// Opens this chain's ledger in `folder`, where its first state is made if there is none.
     pub fn open_ledger(&self, folder: &Path) -> Result<Ledger, Fatal> {
         let validators = self.validator_set().map_err(|cause| Fatal(format!("{cause:#}")))?;
-        let (accounts, catalog) = (self.all_balances(), self.catalog());
+        let (accounts, catalog) = (self.balances(), self.catalog());
         let (validators, staking) = (Some(validators.into()), self.staking.clone());
         let (names, limits) = (self.names.clone().unwrap_or_default(), self.limits);
         let genesis = LedgerGenesis { accounts, catalog, validators, staking, names, limits };

@@ -52,6 +52,10 @@ pub const GENESIS_FILE: &str = "genesis.json";
 pub const KEY_FILE: &str = "node.key";
 /// The name of the folder of all that a running node writes.
 pub const DATA_DIR: &str = "data";
+/// In the data folder. A backup has the first two under the same names.
+pub(crate) const LOG_DIR: &str = "log";
+pub(crate) const SNAPSHOTS_DIR: &str = "snapshots";
+pub(crate) const STATE_DIR: &str = "state";
 
 /// A home whose files have been read and checked.
 #[derive(Debug)]
@@ -113,12 +117,14 @@ impl Home {
         }
         files::write_new(&dir.join(CONFIG_FILE), &home.config.to_toml(), files::PUBLIC)?;
         home.genesis.write_new(&dir.join(GENESIS_FILE))?;
-        Log::create_with(
-            FileDisk::open(home.log_dir())?,
-            home.genesis.hash(),
-            home.config.log_options(),
-        )?;
-        Ok(home)
+        home.create_log().map(|()| home)
+    }
+
+    /// Makes the log, and with it the key's first lease.
+    fn create_log(&self) -> Result<()> {
+        let (disk, options) = (FileDisk::open(self.log_dir())?, self.config.log_options());
+        Log::create_with(disk, self.genesis.hash(), options)?;
+        Ok(())
     }
 
     /// Reads and checks the home in `dir`.
@@ -204,17 +210,17 @@ impl Home {
 
     /// The folder of the vote journal and the blocks.
     pub fn log_dir(&self) -> PathBuf {
-        self.data_dir().join("log")
+        self.data_dir().join(LOG_DIR)
     }
 
     /// The folder of the application's state, which can be rebuilt from the log.
     pub fn state_dir(&self) -> PathBuf {
-        self.data_dir().join("state")
+        self.data_dir().join(STATE_DIR)
     }
 
     /// The folder of the snapshots.
     pub fn snapshots_dir(&self) -> PathBuf {
-        self.data_dir().join("snapshots")
+        self.data_dir().join(SNAPSHOTS_DIR)
     }
 
     /// The folder of the transaction index, which can be rebuilt from the log.
