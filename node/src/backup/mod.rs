@@ -17,7 +17,7 @@ pub use make::make;
 pub use manifest::Summary;
 pub use restore::restore;
 
-use crate::home::{LOG_DIR, SNAPSHOTS_DIR};
+use crate::home::{LOG_DIR, SNAPSHOTS_DIR, names_in};
 
 /// Is told how far a backup or a restore is.
 pub trait Progress {
@@ -30,18 +30,4 @@ pub trait Progress {
 
 fn sync_folder(folder: &Path) -> Result<()> {
     crate::home::sync_folder(folder).with_context(|| format!("can't sync {}", folder.display()))
-}
-
-/// The names in `folder`, in order; none if it does not exist.
-fn names_in(folder: &Path) -> Result<Vec<String>> {
-    if !folder.exists() {
-        return Ok(Vec::new());
-    }
-    let name = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-    let names = folder.read_dir().and_then(|entries| entries.map(|it| it.map(name)).collect());
-    let mut names: Vec<_> = names.with_context(|| format!("can't list {}", folder.display()))?;
-    // The root of a file system of its own has this.
-    names.retain(|name| name != "lost+found");
-    names.sort();
-    Ok(names)
 }

@@ -35,6 +35,20 @@ pub(crate) fn sync_folder(folder: &Path) -> std::io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
+/// The names in `folder`, in order; none if it does not exist.
+pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+    let names = folder.read_dir().and_then(|entries| entries.map(|it| it.map(name)).collect());
+    let mut names: Vec<_> = names.with_context(|| format!("can't list {}", folder.display()))?;
+    // The root of a file system of its own has this.
+    names.retain(|name| name != "lost+found");
+    names.sort();
+    Ok(names)
+}
+
 /// As [`write_new`], with the text and the mode of the file `from`.
 pub(crate) fn copy_new(from: &Path, to: &Path) -> Result<()> {
     let read =

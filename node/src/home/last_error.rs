@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use quorate_actors::system_time_ms;
 use serde::{Deserialize, Serialize};
 
-use super::{DATA_DIR, json_file, read_text};
+use super::{DATA_DIR, json_file, names_in, read_text};
 
 const FILE: &str = "last-error.json";
 const VERSION: u32 = 1;
@@ -33,7 +33,7 @@ impl LastError {
 
     /// It makes no data folder, and leaves an empty one empty: a restore needs that.
     pub fn write(home: &Path, message: &str) {
-        if fs::read_dir(home.join(DATA_DIR)).is_ok_and(|mut names| names.next().is_some()) {
+        if names_in(&home.join(DATA_DIR)).is_ok_and(|names| !names.is_empty()) {
             let message = message.chars().take(MAX_MESSAGE_CHARS).collect();
             let error = Self { version: VERSION, time_ms: system_time_ms(), message };
             let _ = fs::write(path(home), json_file::to_text(&error));

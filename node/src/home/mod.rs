@@ -32,7 +32,7 @@ pub use config::{
     check_address,
 };
 pub use files::read_text;
-pub(crate) use files::{PUBLIC, copy_new, sync_folder, write_new};
+pub(crate) use files::{PUBLIC, copy_new, names_in, sync_folder, write_new};
 pub(crate) use first_lease::{MARK_FILE, take_first_lease};
 pub use genesis::{ChainLimits, Genesis, GenesisAccount, GenesisValidator, check_listed_keys};
 pub use key::{SecretKey, check_public_key};

@@ -48,6 +48,18 @@ fn has_lease(home: &Home, genesis: Digest) -> bool {
 }
 
 #[test]
+fn a_failed_start_leaves_a_new_disk_fit_for_a_restore() {
+    let dir = tempfile::tempdir().unwrap();
+    let recorded_beside = |name| {
+        fs::create_dir_all(dir.path().join(DATA_DIR).join(name)).unwrap();
+        LastError::write(dir.path(), "it has no key");
+        LastError::read(dir.path()).is_some()
+    };
+    assert!(!recorded_beside("lost+found"));
+    assert!(recorded_beside(LOG_DIR));
+}
+
+#[test]
 fn a_home_gets_a_lease_only_once() {
     let dir = tempfile::tempdir().unwrap();
     init(dir.path()).unwrap();
