@@ -149,8 +149,14 @@ impl Cluster {
         nodes.iter().for_each(|&node| self.network.kill(node));
     }
 
+    /// Sends SIGTERM, and waits for the exit itself: `Localnet::stop` has less patience than a test.
     #[track_caller]
     pub fn stop(&mut self, node: usize) {
+        if let Some(pid) = self.network.pid(node) {
+            self.network.signal(node, Signal::TERM).unwrap();
+            let status = || fs::read_to_string(format!("/proc/{pid}/status"));
+            eventually("an exit", || status().ok().is_none_or(|it| it.contains("Z (zombie)")));
+        }
         self.sandbox.runtime.block_on(self.network.stop(node)).unwrap();
     }
 

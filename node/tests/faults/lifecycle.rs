@@ -58,7 +58,7 @@ fn sigterm_under_load_leaves_nothing_to_recover() {
     // The last two stop without a quorum, and with work that they can't finish.
     for node in ALL {
         cluster.stop(node);
-        assert_has(cluster.log(node).lines().last().unwrap(), &["stopped"]);
+        assert_has(&cluster.log(node), &["stopped height="]);
         let found = cluster.verify(node).succeeded().json();
         assert_eq!((&found["torn_bytes"], &found["lease"]), (&0.into(), &true.into()));
         assert_eq!(found["state_height"], found["height"]);

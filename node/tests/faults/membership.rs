@@ -91,7 +91,13 @@ impl Cluster {
     #[track_caller]
     fn enact(&mut self, operators: Range<usize>, changes: &str) -> Height {
         self.approved(operators.clone(), changes);
-        self.count_governed(self.submit(operators.start, ""))
+        // The command signs anew each time, and a short lifetime may pass before the commit.
+        let mut last = None;
+        eventually("a submission that does not expire", || {
+            let ended = last.insert(self.submit(operators.start, ""));
+            !ended.stderr.contains("the transaction expired")
+        });
+        self.count_governed(last.unwrap())
     }
 
     #[track_caller]
