@@ -63,8 +63,9 @@ enum Command {
     },
     /// A block, with its commit certificate.
     Block {
-        /// Its height; 0 is genesis.
-        height: Height,
+        /// Its height, or `latest` for the node's last; 0 is genesis.
+        #[arg(value_parser = parse_height)]
+        height: Wanted,
     },
     /// The blocks in which a lane has transactions, with their ids.
     Lane {
@@ -84,6 +85,19 @@ enum Command {
         /// The block's height.
         height: Height,
     },
+}
+
+#[derive(Clone, Copy)]
+enum Wanted {
+    At(Height),
+    Latest,
+}
+
+fn parse_height(text: &str) -> Result<Wanted, &'static str> {
+    match text {
+        "latest" => Ok(Wanted::Latest),
+        _ => text.parse().map(Wanted::At).map_err(|_| "expected a height, or `latest`"),
+    }
 }
 
 #[derive(clap::Args)]
@@ -121,7 +135,10 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
             reader.catalog(reader.query(None, freshness).await?).await
         }
         Command::Tx { id } => reader.transaction(id).await,
-        Command::Block { height } => reader.block(height).await,
+        Command::Block { height: Wanted::At(height) } => reader.block(height).await,
+        Command::Block { height: Wanted::Latest } => {
+            reader.block(reader.client.status().await?.height).await
+        }
         Command::Lane { .. } | Command::Relay { .. } if args.verify => Err(wrong_call(
             "--verify does not cover a lane; check a block of it with `quorate query relay` and `quorate verify`",
         )),

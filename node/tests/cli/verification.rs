@@ -51,6 +51,8 @@ fn a_verified_query_believes_only_the_validators() {
     for what in ["kv a", &account, "block 0", "block 1", &format!("tx {}", text(&put["id"]))] {
         assert_eq!(query(what, &node).succeeded().json()["verified"], true);
     }
+    assert_eq!(query("block latest", &node).succeeded().json()["height"], put["height"]);
+    query("block last", &node).failed(2, "`latest`");
     assert_eq!(query("kv b", &node).failed(1, "does not exist").json()["verified"], true);
 
     let lies: [(&str, &str, Edit, &str); 8] = [
