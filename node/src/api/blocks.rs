@@ -14,8 +14,9 @@ use super::json::{
 };
 use super::{Api, Backend, Shared, kept, page};
 
-/// A page of blocks ends early once they hold this many transactions, whose receipts are all read.
-const PAGE_TRANSACTIONS: u64 = 500_000;
+/// A page of blocks ends early once they hold this many transactions, a full block by default. A
+/// header shares its record and checksum with the block's receipts, so those are all read.
+const PAGE_TRANSACTIONS: u64 = 20_000;
 
 /// `GET /v1/blocks`
 pub(super) async fn list(

@@ -94,7 +94,7 @@ fn epoch(record: &EpochRecord) -> EpochParticipation {
 pub(super) async fn register(registry: &mut Registry, api: &Arc<Api>) -> Result<(), ApiError> {
     let count =
         |backend: &Backend| backend.ledger.as_ref().map_or(Ok(0), LedgerReader::convictions);
-    let offences = ConstCounter::new(api.read_stored(count).await?);
+    let offences = ConstCounter::new(api.read_on(&api.health_readers, count).await?);
     registry.register("offences_recorded", "Offences that the chain has recorded", offences);
 
     type Figure = (&'static str, &'static str, fn(&ValidatorRecord) -> u64);

@@ -7,7 +7,7 @@ use axum::extract::State;
 
 use super::error::{ApiError, InQuery, NoQuery};
 use super::json::DiagnosisReply;
-use super::{Api, Shared};
+use super::{Api, Backend, Shared};
 use crate::doctor::Symptoms;
 use crate::storage::DiskSpace;
 
@@ -21,6 +21,7 @@ pub(super) async fn findings(
 pub(super) async fn symptoms(api: &Arc<Api>) -> Result<Symptoms, ApiError> {
     let backend = &api.backend;
     let (status, pending) = tokio::try_join!(backend.node.status(), backend.node.pending())?;
+    let disk = |backend: &Backend| Ok(DiskSpace::at(&backend.store_dir).ok());
     Ok(Symptoms {
         key: backend.key,
         status,
@@ -29,6 +30,6 @@ pub(super) async fn symptoms(api: &Arc<Api>) -> Result<Symptoms, ApiError> {
         links: backend.network.stats().peers,
         pending,
         fruitless_views: api.activity.fruitless_views(),
-        disk: api.read_stored(|backend| Ok(DiskSpace::at(&backend.store_dir).ok())).await?,
+        disk: api.read_on(&api.health_readers, disk).await?,
     })
 }

@@ -59,6 +59,8 @@ use waiters::Waiters;
 const VIEW_CHANGES_KEPT: usize = 256;
 /// Threads for reads of blocks and state, and as many again for the index. Others wait their turn.
 const READERS: usize = 8;
+/// Threads for the small reads behind metrics and health.
+const HEALTH_READERS: usize = 2;
 /// How long such a read may take, with its wait for a turn, before the reply is 503.
 const STORED_READ_MS: u64 = 30_000;
 
@@ -111,6 +113,8 @@ struct Api {
     readers: Arc<Semaphore>,
     /// Apart from the others, because a look-up blocks for as long as the index is being rebuilt.
     index_readers: Arc<Semaphore>,
+    /// Apart too, so that an operator can still see a node whose clients keep the others busy.
+    health_readers: Arc<Semaphore>,
     view_changes: broadcast::Sender<ViewChangeEvent>,
     stopping: watch::Receiver<bool>,
 }
@@ -133,6 +137,7 @@ impl Api {
             event_streams: Arc::new(Semaphore::new(config.max_event_streams)),
             readers: Arc::new(Semaphore::new(READERS)),
             index_readers: Arc::new(Semaphore::new(READERS)),
+            health_readers: Arc::new(Semaphore::new(HEALTH_READERS)),
             view_changes: broadcast::Sender::new(VIEW_CHANGES_KEPT),
             config,
             stopping,

@@ -17,7 +17,7 @@ use super::hydration::Hydration;
 use super::json::{
     Code, NamePageQuery, NameQuery, SignedEvents, SubmitQuery, TransactionReply, VotersReply,
 };
-use super::{Api, Shared, reads, transactions};
+use super::{Api, Backend, Shared, reads, transactions};
 
 /// How many times as large as its bytes a transaction's JSON may be.
 const JSON_FACTOR: usize = 4;
@@ -75,8 +75,9 @@ pub(super) async fn submit(
 
 /// How many names there are, unless the application has none.
 pub(super) async fn counts(api: &Arc<Api>) -> Result<Option<NameCounts>, ApiError> {
-    api.read_stored(|backend| backend.ledger.as_ref().map(|it| it.names().counts()).transpose())
-        .await
+    let count =
+        |backend: &Backend| backend.ledger.as_ref().map(|it| it.names().counts()).transpose();
+    api.read_on(&api.health_readers, count).await
 }
 
 pub(super) async fn register(registry: &mut Registry, api: &Arc<Api>) -> Result<(), ApiError> {

@@ -82,10 +82,8 @@ pub(super) async fn next(
 
 /// Adds the totals to the metrics, on a chain under stake.
 pub(super) async fn register(registry: &mut Registry, api: &Arc<Api>) -> Result<(), ApiError> {
-    if api.backend.staking().is_none() {
-        return Ok(());
-    }
-    let Json(totals) = read(api, StakingQuery::default(), StakingReader::overview).await?;
+    let overview = |backend: &Backend| backend.staking().map(StakingReader::overview).transpose();
+    let Some(totals) = api.read_on(&api.health_readers, overview).await? else { return Ok(()) };
     for (name, help, value) in [
         ("candidates", "Candidates, jailed ones included", totals.candidates.into()),
         ("nominators", "Nominators", totals.nominators.into()),

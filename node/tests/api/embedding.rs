@@ -5,10 +5,12 @@ mod auctions;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use quorate::client::{Client, NodeUrl};
 use quorate::home::{ApplicationKind, CONFIG_FILE, Config, Home};
 use quorate::{NodeBuilder, Replace, RunningNode, embed};
@@ -99,6 +101,46 @@ async fn a_program_and_a_chain_must_have_the_same_kind_of_application() {
     assert!(refusal(with_auctions(ledger.path())).await.contains("--application custom"));
     let broken = NodeBuilder::new(ledger.path()).store(|_| Err(Fatal("no database".into())));
     assert_eq!(refusal(broken).await, "no database");
+}
+
+/// Rules whose queries are counted, and then wait for as long as the test holds the lock.
+#[derive(Clone, Default)]
+struct Slow(Arc<(AtomicUsize, tokio::sync::Mutex<()>)>);
+
+impl embed::Rules for Slow {
+    type Call = Value;
+
+    fn execute(&self, _: Value, _: embed::Caller, _: &mut embed::State) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn query(&self, _: &str, _: &mut embed::Read) -> Option<Value> {
+        self.0.0.fetch_add(1, Ordering::Relaxed);
+        drop(self.0.1.blocking_lock());
+        Some(Value::Null)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn metrics_and_health_are_served_while_clients_hold_every_reader() {
+    const READERS: usize = 8;
+    let (dir, slow) = (home(ApplicationKind::Custom, 1, |_| {}), Slow::default());
+    let rules = slow.clone();
+    let builder =
+        NodeBuilder::new(dir.path()).application(move |seat| embed::install(&seat, rules.clone()));
+    let node = builder.start().await.unwrap();
+    let held = slow.0.1.lock().await;
+    let watch = async {
+        eventually(async || slow.0.0.load(Ordering::Relaxed) == READERS).await;
+        for path in ["metrics", "v1/diagnosis", "v1/consensus/status"] {
+            let reply = http().get(format!("http://{}/{path}", node.api_address())).send();
+            assert_eq!(in_time(reply).await.unwrap().status(), 200, "{path}");
+        }
+        drop(held);
+    };
+    let (replies, ()) = tokio::join!(join_all((0..READERS).map(|_| query(&node, "a"))), watch);
+    assert!(replies.iter().all(|reply| reply.status == 200));
+    node.stop().await.unwrap();
 }
 
 /// Rules that panic at any call. The count of their `Arc` shows whether a node still has them.

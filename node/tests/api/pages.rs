@@ -1,4 +1,4 @@
-use quorate::api::json::{BatchReply, batch};
+use quorate::api::json::{BatchReply, BlocksReply, batch};
 use quorate::home::ApplicationKind::Records;
 use serde_json::{Value, json};
 
@@ -47,6 +47,19 @@ async fn pages_of_blocks_give_each_once() {
         in_lane.iter().map(|it| it["height"].as_u64().unwrap()).collect::<Vec<_>>(),
         heights
     );
+    node.stop().await;
+}
+
+#[tokio::test]
+async fn a_page_of_blocks_ends_at_twenty_thousand_transactions() {
+    let node = TestNode::alone(Records, |_| {}).await;
+    for first in (0..21_000).step_by(1_000) {
+        let batch = batch::join(records(first..first + 1_000));
+        assert_eq!(node.post(COMMIT, batch).await.ok()["committed"], 1_000);
+    }
+    let page: BlocksReply = node.get("/v1/blocks?limit=1000").await.parsed(200);
+    assert_eq!(page.blocks.iter().map(|block| block.transaction_count).sum::<u32>(), 20_000);
+    assert_eq!(page.next, page.blocks.last().map(|last| last.height));
     node.stop().await;
 }
 
