@@ -55,6 +55,8 @@ def main(node: str, key_file: str, key: str, value: str) -> None:
     status = call(f"{node}/v1/status")
     expiry_ms = status["now_ms"] + status["limits"]["max_lifetime_ms"] // 2
     nonce, fee = secrets.randbits(64), int(status["min_fee"])
+    if fee > 10:
+        sys.exit(f"the node asks a fee of {fee} for each TEU, which is too much to pay on its word")
     transaction = sign(seed, status["chain_id"], expiry_ms, nonce, fee, [put(key, value.encode())])
     print("sending", blake3(transaction).hexdigest(), file=sys.stderr)
 

@@ -11,6 +11,7 @@ use quorate_ledger::{MAX_FEE, TRANSFER_TEU, Target};
 use super::names::{Names, TargetArgs};
 use super::output::{Output, remark};
 use super::{Nodes, parse_seconds};
+use crate::client::default_fee;
 use crate::home::SecretKey;
 use crate::load::{self, Accounts, LoadReport, Schedule};
 
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 256)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     accounts: u32,
-    /// What to pay for each TEU [default: the chain's minimum].
+    /// What to pay for each TEU [default: the chain's minimum if that is at most 10].
     #[arg(long, value_name = "PRICE", value_parser = value_parser!(u64).range(..=MAX_FEE))]
     fee: Option<u64>,
     #[command(flatten)]
@@ -45,7 +46,7 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
     let target = args.target.resolve(&mut Names::new(Some(&client), None)).await?;
     let fee = match args.fee {
         Some(fee) => fee,
-        None => client.status().await?.min_fee,
+        None => default_fee(client.status().await?.min_fee)?,
     };
     remark(&format!("funding {} accounts", args.accounts));
     let accounts = Accounts::derive(&key, args.accounts as usize).at(Target { fee, ..target });

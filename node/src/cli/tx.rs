@@ -16,7 +16,7 @@ use super::output::{Output, print_text};
 use super::{Nodes, batch_file, parse_public_key, parse_seconds, wrong_call};
 use crate::api::json::{Receipt, StatusReply, TransactionReply, TransactionStatus};
 pub(super) use crate::client::default_expiry_ms;
-use crate::client::{Client, ClientError, DEFAULT_LIFETIME_MS};
+use crate::client::{Client, ClientError, DEFAULT_LIFETIME_MS, default_fee};
 use crate::embed::sign_call;
 use crate::home::{ApplicationKind, SecretKey};
 
@@ -41,8 +41,8 @@ pub struct Signing {
     key_file: Option<PathBuf>,
     #[command(flatten)]
     target: TargetArgs,
-    /// What to pay for each TEU; a higher fee goes first [default: the chain's minimum, or 0 when
-    /// no node is asked].
+    /// What to pay for each TEU; a higher fee goes first [default: the chain's minimum if that is
+    /// at most 10, or 0 when no node is asked].
     #[arg(long, global = true, value_name = "PRICE")]
     fee: Option<u64>,
     /// Print {"id", "hex"} and submit nothing.
@@ -207,7 +207,7 @@ impl Signing {
         Ok(match draft {
             Draft::Ledger(signer, instructions) => {
                 let target = Target {
-                    fee: self.fee.unwrap_or(min_fee),
+                    fee: self.fee.map_or_else(|| default_fee(min_fee), Ok)?,
                     ..self.target.resolve(names).await?
                 };
                 sign_transaction_for(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Digest, NodeUrl};
+use super::{Digest, MAX_DEFAULT_FEE, NodeUrl};
 use crate::api::json::{Code, Problem};
 
 /// Why a request failed, at the last node that was tried.
@@ -63,6 +63,12 @@ pub enum ClientError {
     /// The reply does not follow from the trusted genesis.
     #[error("the node's reply is not proved; check --genesis, or ask another node: {0}")]
     Unproved(String),
+    /// The node's least price of a TEU is over [`MAX_DEFAULT_FEE`], so nothing was signed.
+    #[error(
+        "the node asks a fee of {0} for each TEU, and at most {MAX_DEFAULT_FEE} is paid on its \
+         word; if that is the `min_fee` of the chain's genesis, give --fee {0}"
+    )]
+    HighFee(u64),
     /// The instructions break a limit of the ledger, so nothing was sent.
     #[error(transparent)]
     OverLimit(#[from] quorate_ledger::OverLimit),

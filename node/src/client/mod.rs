@@ -53,7 +53,8 @@ pub use quorate_core::{Digest, Height, PublicKey};
 pub use quorate_ledger::{Instruction, Target};
 pub(crate) use relay::relay_claim;
 pub use relay::verify_relay;
-pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms};
+pub use submit::MAX_DEFAULT_FEE;
+pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms, default_fee};
 pub use tls::{Authorities, plain_http};
 pub use trust::Trust;
 

@@ -26,6 +26,14 @@ const SUBMIT_TIMEOUT: Duration = Duration::from_secs(45);
 /// The pause before a transaction is sent again, unless a node asks for another.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
+/// The highest price of a TEU that is paid on a node's word alone.
+pub const MAX_DEFAULT_FEE: u64 = 10;
+
+/// The price for a user who has named none, given the `min_fee` that a node reports.
+pub(crate) fn default_fee(min_fee: u64) -> Result<u64> {
+    if min_fee > MAX_DEFAULT_FEE { Err(ClientError::HighFee(min_fee)) } else { Ok(min_fee) }
+}
+
 /// The node judges an expiry by its own clock, and this machine's may be wrong.
 pub(crate) fn default_expiry_ms(status: &StatusReply) -> u64 {
     status.now_ms.saturating_add(DEFAULT_LIFETIME_MS.min(status.limits.max_lifetime_ms / 2))
@@ -45,8 +53,8 @@ impl Client {
 
     /// Makes a transaction of the ledger, whose id is [`Digest::of`] the result.
     ///
-    /// The chain's id, the time and, if `target` bids nothing, the fee are the node's word. Where
-    /// that is not good enough, [`sign_transaction_for`] asks no node.
+    /// The chain's id and the time are the node's word. So is the fee if `target` bids nothing, up
+    /// to [`MAX_DEFAULT_FEE`]. Where that is not good enough, [`sign_transaction_for`] asks no node.
     pub async fn sign(
         &self,
         key: &SecretKey,
@@ -56,8 +64,11 @@ impl Client {
         check_instructions(instructions)?;
         let status = self.status().await?;
         let signer = Signer::from_seed(key.seed()).expect("no key has the all-zero seed");
-        let target =
-            if target.fee == 0 { Target { fee: status.min_fee, ..target } } else { target };
+        let target = if target.fee == 0 {
+            Target { fee: default_fee(status.min_fee)?, ..target }
+        } else {
+            target
+        };
         let (chain, expiry_ms, nonce) =
             (&status.chain_id, default_expiry_ms(&status), rand::random());
         Ok(sign_transaction_for(target, &signer, chain, expiry_ms, nonce, instructions).into())

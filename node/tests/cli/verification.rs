@@ -7,7 +7,8 @@ use std::sync::Arc;
 use axum::http::Uri;
 use axum::{Json, Router};
 use quorate::api::json::{BlockReply, CommitCertificate};
-use quorate::home::{ApplicationKind, Home};
+use quorate::client::{Client, ClientError, Instruction, Target};
+use quorate::home::{ApplicationKind, Home, SecretKey};
 use quorate::localnet::Testnet;
 use quorate::storage::FileDisk;
 use quorate_actors::log::Log;
@@ -82,6 +83,27 @@ fn a_verified_query_believes_only_the_validators() {
     let foreign = format!("query kv a --verify --genesis other/node0/genesis.json --node {node}");
     sandbox.run(&foreign).failed(1, "not valid");
     sandbox.run(&format!("query kv a --verify --node {node}")).failed(2, "--genesis");
+}
+
+#[test]
+fn a_high_fee_is_not_paid_on_a_nodes_word() {
+    let sandbox = Sandbox::new();
+    let network = sandbox.network(|testnet| testnet.validators = 1);
+    let asking = |edit| liar(&sandbox, network.url(0).to_string(), "/status", edit);
+    let fair = asking(|reply| reply["min_fee"] = "10".into());
+    let greedy = asking(|reply| reply["min_fee"] = "11".into());
+    let sign = format!("tx put a b {DEV0} --sign-only");
+    sandbox.run(&format!("{sign} --node {fair}")).succeeded();
+    sandbox.run(&format!("{sign} --node {greedy}")).failed(1, "give --fee 11");
+    sandbox.run(&format!("{sign} --node {greedy} --fee 11")).succeeded();
+    let load = format!("load {DEV0} --rate 1 --duration 1 --node {greedy}");
+    sandbox.run(&load).failed(1, "give --fee 11");
+
+    let client = Client::new([greedy.parse().unwrap()]).unwrap();
+    let delete = [Instruction::Delete { key: "a".into(), if_version: None }];
+    let key = SecretKey::generate();
+    let refusal = sandbox.runtime.block_on(client.sign(&key, Target::default(), &delete));
+    assert!(matches!(refusal, Err(ClientError::HighFee(11))), "{refusal:?}");
 }
 
 fn drop_votes(reply: &mut Value) {
