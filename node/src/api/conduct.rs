@@ -100,7 +100,7 @@ pub(super) async fn register(registry: &mut Registry, api: &Arc<Api>) -> Result<
     type Figure = (&'static str, &'static str, fn(&ValidatorRecord) -> u64);
     let figures: [Figure; 3] = [
         ("validator_proposed", "Committed blocks that it made in this epoch", |it| it.proposed),
-        ("validator_missed", "Its turns in this epoch that gave no block", |it| it.missed),
+        ("validator_missed", "Its turns in this epoch that were passed over", |it| it.missed),
         ("validator_votes", "This node's certificates of this epoch with its vote", |it| it.votes),
     ];
     let records = api.backend.participation.records();

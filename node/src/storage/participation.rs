@@ -34,7 +34,7 @@ pub struct ValidatorRecord {
     pub key: PublicKey,
     /// The committed blocks that it made.
     pub proposed: u64,
-    /// Its turns that were passed over between two committed blocks.
+    /// Its turns that neither made a committed block nor brought an earlier one to its commit.
     pub missed: u64,
     /// This node's commit certificates that hold its vote.
     pub votes: u64,
@@ -70,16 +70,28 @@ impl EpochRecord {
         }
     }
 
-    /// Leaders take turns in the order of the set, so those between two proposers made no block.
-    fn count_block(&mut self, proposer: ValidatorIndex) {
-        let (size, proposer) = (self.validators.len(), usize::from(proposer));
-        let next = self.next_turn.map_or(proposer, usize::from);
-        for turn in (next..).take((proposer + size - next) % size) {
+    /// Leaders take turns in the order of the set, so those since the last one made no block.
+    fn count_turn(&mut self, leader: usize) {
+        let size = self.validators.len();
+        let next = self.next_turn.map_or(leader, usize::from);
+        for turn in (next..).take((leader + size - next) % size) {
             self.validators[turn % size].missed += 1;
         }
-        self.validators[proposer % size].proposed += 1;
-        self.next_turn = Some(((proposer + 1) % size) as ValidatorIndex);
+        self.next_turn = Some(((leader + 1) % size) as ValidatorIndex);
+    }
+
+    /// `certified_in` is the view of the block's own certificate, if it has one.
+    fn count_block(&mut self, proposer: ValidatorIndex, certified_in: Option<View>) {
+        let size = self.validators.len();
+        let proposer = usize::from(proposer) % size;
+        self.count_turn(proposer);
+        self.validators[proposer].proposed += 1;
         self.blocks += 1;
+        // The leader of a later view spent its turn on proposing the block again.
+        let leader = certified_in.map_or(proposer, |view| (view.0 % size as u64) as usize);
+        if leader != proposer {
+            self.count_turn(leader);
+        }
     }
 
     fn count_certificate(&mut self, signers: impl Iterator<Item = ValidatorIndex>) {
@@ -210,8 +222,10 @@ impl Participation {
     fn count(&self, records: &mut Records, block: Block, proof: &CommitProof) -> Result<(), Fatal> {
         let Header { height, proposer, .. } = block.header;
         if let Some(epoch) = records.epochs.back_mut() {
-            epoch.count_block(proposer);
-            if proof.certificate.ballot.height == height {
+            let ballot = proof.certificate.ballot;
+            let is_own = ballot.height == height;
+            epoch.count_block(proposer, is_own.then_some(ballot.view));
+            if is_own {
                 epoch.count_certificate(proof.certificate.votes.signers());
             }
         }

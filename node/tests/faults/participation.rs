@@ -28,9 +28,17 @@ fn the_record_shows_a_validator_that_is_down() {
         assert!(absent.missed >= 3 && epoch.certificates > 0, "{epoch:?}");
         assert!(honest.iter().all(|it| it.votes == epoch.certificates), "{epoch:?}");
         assert_eq!(honest.iter().map(|it| it.proposed).sum::<u64>(), height);
+        let mut turns: Vec<_> = epoch.validators.iter().map(|it| it.proposed + it.missed).collect();
+        for height in 1..=height {
+            let block = cluster.ask(node, async |client| client.block(height).await).unwrap();
+            let (proposer, certificate) =
+                (block.header.unwrap().proposer, block.certificate.unwrap());
+            let leader = certificate.view % 4;
+            let proposed_again = certificate.height == height && leader != u64::from(proposer);
+            turns[leader as usize] += u64::from(proposed_again);
+        }
         // Every validator has had as many turns as any other, give or take the last.
-        let turns = || epoch.validators.iter().map(|it| it.proposed + it.missed);
-        assert!(turns().max().unwrap() - turns().min().unwrap() <= 1, "{epoch:?}");
+        assert!(turns.iter().max().unwrap() - turns.iter().min().unwrap() <= 1, "{turns:?}");
     }
     let shown =
         cluster.sandbox.json(&format!("ops participation --node {}", cluster.network.url(1)));

@@ -72,7 +72,7 @@ pub struct ValidatorParticipation {
     pub key: PublicKey,
     /// The committed blocks that it made.
     pub proposed: u64,
-    /// Its turns that were passed over between two committed blocks.
+    /// Its turns that neither made a committed block nor brought an earlier one to its commit.
     pub missed: u64,
     /// The commit certificates of the answering node that hold its vote.
     pub votes: u64,
