@@ -24,13 +24,7 @@ pub(super) async fn offences(
     State(api): Shared,
     InQuery(query): InQuery<OffencesQuery>,
 ) -> Result<Json<OffencesReply>, ApiError> {
-    let ledger = api.backend.ledger.clone().ok_or_else(|| {
-        let detail = format!(
-            "the application `{}` records no evidence; /v1/consensus/status has this node's own",
-            api.backend.application
-        );
-        ApiError::new(Code::UnknownRoute, detail)
-    })?;
+    let ledger = api.ledger("records no evidence; /v1/consensus/status has this node's own")?;
     let limit = u64::from(page::size(query.limit)?);
     let read = move |_: &Backend| {
         let count = ledger.convictions()?;

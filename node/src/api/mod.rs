@@ -150,6 +150,14 @@ impl Api {
         *self.backend.node.tip().borrow()
     }
 
+    /// The ledger, or an error that ends with what another application `lacks`.
+    fn ledger(&self, lacks: &str) -> Result<LedgerReader, ApiError> {
+        self.backend.ledger.clone().ok_or_else(|| {
+            let detail = format!("the application `{}` {lacks}", self.backend.application);
+            ApiError::new(Code::UnknownRoute, detail)
+        })
+    }
+
     /// Ends once the node has begun to stop.
     async fn stopped(&self) {
         // An error means that the server is gone, which is as good.

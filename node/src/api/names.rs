@@ -93,10 +93,7 @@ pub(super) async fn register(registry: &mut Registry, api: &Arc<Api>) -> Result<
 }
 
 fn ledger(api: &Api) -> Result<LedgerReader, ApiError> {
-    api.backend.ledger.clone().ok_or_else(|| {
-        let detail = format!("the application `{}` has no names", api.backend.application);
-        ApiError::new(Code::UnknownRoute, detail)
-    })
+    api.ledger("has no names")
 }
 
 async fn hydrated(api: &Api, hydration: Hydration) -> Result<LedgerReader, ApiError> {

@@ -93,13 +93,7 @@ pub(super) async fn reading<T: Send + 'static>(
     query: ReadQuery<String>,
     read: impl FnOnce(&LedgerReader, DataspaceId) -> Result<Reading<T>, Fatal> + Send + 'static,
 ) -> Result<Reading<T>, ApiError> {
-    let ledger = api.backend.ledger.clone().ok_or_else(|| {
-        let detail = format!(
-            "the application `{}` has no keys or accounts, and no catalog",
-            api.backend.application
-        );
-        ApiError::new(Code::UnknownRoute, detail)
-    })?;
+    let ledger = api.ledger("has no keys or accounts, and no catalog")?;
     wait_until_fresh(api, query.consistency, query.min_height).await?;
     let dataspace = dataspace_of(&ledger, &query)?;
     let reading = api.read_stored(move |_| read(&ledger, dataspace)).await?;

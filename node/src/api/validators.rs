@@ -86,14 +86,10 @@ pub(super) async fn readmission(
     _: InQuery<NoQuery>,
 ) -> Result<Json<ReadmissionReply>, ApiError> {
     let backend = &api.backend;
-    if backend.ledger.is_none() {
-        let detail = format!(
-            "the application `{}` has one epoch for good, so it readmits nobody; a mute validator \
-             votes again only with `quorate run --override-lost-lease`, at the risk of a fork",
-            backend.application
-        );
-        return Err(ApiError::new(Code::UnknownRoute, detail));
-    }
+    api.ledger(
+        "has one epoch for good, so it readmits nobody; a mute validator votes again only with \
+         `quorate run --override-lost-lease`, at the risk of a fork",
+    )?;
     let number = backend.node.readmission_number(Digest(rand::random())).await?;
     let number = number.ok_or_else(|| {
         let detail = format!(
