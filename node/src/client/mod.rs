@@ -20,16 +20,14 @@
 //! ```
 
 mod address;
-mod application;
 mod error;
 mod events;
 mod light;
 mod lineage;
 mod lookup;
 mod names;
-mod pages;
+mod reads;
 mod relay;
-mod staking;
 mod submit;
 mod tls;
 mod trust;
@@ -58,12 +56,6 @@ pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms, default_fee};
 pub use tls::{Authorities, plain_http};
 pub use trust::Trust;
 
-use crate::api::json::{
-    AccountReply, ActivityReply, BlockReply, CatalogReply, CollectorsReply, ConsensusReply,
-    EpochChange, HealthReply, KvReply, LaneBlocksQuery, LaneBlocksReply, LanesReply, OffencesQuery,
-    OffencesReply, PageQuery, ParticipationQuery, ParticipationReply, RbcReply, RbcSessionsReply,
-    ReadQuery, ReadmissionReply, RelayEnvelope, StatusReply, TransactionReply, ValidatorsReply,
-};
 use crate::home::Token;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -122,140 +114,6 @@ impl Client {
     #[must_use]
     pub fn rotated(&self, steps: usize) -> Self {
         Self { first: (self.first + steps) % self.nodes.len(), ..self.clone() }
-    }
-
-    /// `GET /v1/status`.
-    pub async fn status(&self) -> Result<StatusReply> {
-        self.get("/v1/status", &()).await
-    }
-
-    /// `GET /v1/consensus/status`.
-    pub async fn consensus(&self) -> Result<ConsensusReply> {
-        self.get("/v1/consensus/status", &()).await
-    }
-
-    /// `GET /v1/consensus/activity`.
-    pub async fn activity(&self) -> Result<ActivityReply> {
-        self.get("/v1/consensus/activity", &()).await
-    }
-
-    /// `GET /v1/diagnosis`.
-    pub async fn diagnosis(&self) -> Result<crate::api::json::DiagnosisReply> {
-        self.get("/v1/diagnosis", &()).await
-    }
-
-    /// `GET /v1/snapshots`.
-    pub async fn snapshots(&self) -> Result<crate::api::json::SnapshotsReply> {
-        self.get("/v1/snapshots", &()).await
-    }
-
-    /// `GET /v1/consensus/collectors`.
-    pub async fn collectors(&self) -> Result<CollectorsReply> {
-        self.get("/v1/consensus/collectors", &()).await
-    }
-
-    /// `GET /v1/consensus/participation`.
-    pub async fn participation(&self, query: ParticipationQuery) -> Result<ParticipationReply> {
-        self.get("/v1/consensus/participation", &query).await
-    }
-
-    /// `GET /v1/evidence`.
-    pub async fn offences(&self, query: OffencesQuery) -> Result<OffencesReply> {
-        self.get("/v1/evidence", &query).await
-    }
-
-    /// `GET /v1/consensus/lanes`.
-    pub async fn lanes(&self) -> Result<LanesReply> {
-        self.get("/v1/consensus/lanes", &()).await
-    }
-
-    /// `GET /v1/lanes/{lane}/blocks`, by the lane's alias or id.
-    pub async fn lane_blocks(&self, lane: &str, query: LaneBlocksQuery) -> Result<LaneBlocksReply> {
-        self.get(
-            &format!("/v1/lanes/{}/blocks", utf8_percent_encode(lane, NON_ALPHANUMERIC)),
-            &query,
-        )
-        .await
-    }
-
-    /// `GET /v1/lanes/{lane}/relay/{height}`, by the lane's alias or id.
-    pub async fn relay(&self, lane: &str, height: Height) -> Result<RelayEnvelope> {
-        self.get(
-            &format!("/v1/lanes/{}/relay/{height}", utf8_percent_encode(lane, NON_ALPHANUMERIC)),
-            &(),
-        )
-        .await
-    }
-
-    /// `GET /v1/validators`.
-    pub async fn validators(&self) -> Result<ValidatorsReply> {
-        self.get("/v1/validators", &()).await
-    }
-
-    /// `GET /v1/validators/readmission`.
-    pub async fn readmission(&self) -> Result<ReadmissionReply> {
-        self.get("/v1/validators/readmission", &()).await
-    }
-
-    /// `GET /v1/epochs/{epoch}`.
-    pub async fn epoch(&self, epoch: u64) -> Result<EpochChange> {
-        self.get(&format!("/v1/epochs/{epoch}"), &()).await
-    }
-
-    /// `GET /v1/consensus/rbc`.
-    pub async fn rbc(&self) -> Result<RbcReply> {
-        self.get("/v1/consensus/rbc", &()).await
-    }
-
-    /// `GET /v1/consensus/rbc/sessions`.
-    pub async fn rbc_sessions(&self, query: PageQuery) -> Result<RbcSessionsReply> {
-        self.get("/v1/consensus/rbc/sessions", &query).await
-    }
-
-    /// `GET /livez`.
-    pub async fn live(&self) -> Result<()> {
-        self.get::<HealthReply>("/livez", &()).await.map(drop)
-    }
-
-    /// `GET /openapi.json`.
-    pub async fn description(&self) -> Result<serde_json::Value> {
-        self.get("/openapi.json", &()).await
-    }
-
-    /// `GET /readyz`. The error says why a node is not ready.
-    pub async fn ready(&self) -> Result<()> {
-        self.get::<HealthReply>("/readyz", &()).await.map(drop)
-    }
-
-    /// `GET /metrics`.
-    pub async fn metrics(&self) -> Result<String> {
-        let request = |node: &Endpoint| node.request(Method::GET, "/metrics");
-        self.call(request, String::from_utf8).await
-    }
-
-    /// `GET /v1/blocks/{height}`.
-    pub async fn block(&self, height: Height) -> Result<BlockReply> {
-        self.get(&format!("/v1/blocks/{height}"), &()).await
-    }
-
-    /// `GET /v1/transactions/{id}`.
-    pub async fn transaction(&self, id: Digest) -> Result<TransactionReply> {
-        self.get(&format!("/v1/transactions/{id}"), &()).await
-    }
-
-    /// `GET /v1/kv/{key}`. An absent key is an error, of which [`Lookup::of`] makes a value.
-    pub async fn kv(&self, key: &str, query: ReadQuery) -> Result<KvReply> {
-        self.get(&format!("/v1/kv/{}", key_segment(key)?), &query).await
-    }
-
-    /// `GET /v1/accounts/{id}`. An absent account is as an [absent key](Self::kv).
-    pub async fn account(&self, id: PublicKey, query: ReadQuery) -> Result<AccountReply> {
-        self.get(&format!("/v1/accounts/{id}"), &query).await
-    }
-
-    /// `GET /v1/catalog`.
-    pub async fn catalog(&self, query: ReadQuery) -> Result<CatalogReply> {
-        self.get("/v1/catalog", &query).await
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
