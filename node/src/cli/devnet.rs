@@ -6,13 +6,13 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use quorate_ledger::{Instruction, Signer, Target, sign_transaction_for};
+use quorate_ledger::{Instruction, Target};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::output::{Output, print_text, remark, shell_word};
+use super::signing::check_succeeded;
 use super::testnet::validator_count;
-use super::tx::check_succeeded;
 use super::{default_node, wrong_call};
 use crate::api::json::TransactionReply;
 use crate::client::NodeUrl;
@@ -123,21 +123,12 @@ async fn serve(network: &mut Localnet, dir: &Path, output: Output) -> Result<()>
 
 async fn first_transaction(network: &Localnet, dir: &Path) -> Result<TransactionReply> {
     let key = SecretKey::read(&account_file(dir, 0))?;
-    let signer = Signer::from_seed(key.seed()).expect("no key file has the all-zero seed");
-    let status = network.client(0).status().await?;
-    let expiry_ms = status.now_ms + status.limits.max_lifetime_ms / 2;
+    let (client, staking) = (network.client(0), &network.genesis().staking);
     // It costs only the fee, so it succeeds whatever the user has done before.
     let transfer = Instruction::Transfer { to: key.public_key(), amount: 0 };
-    let target = Target { fee: status.min_fee, ..Target::default() };
-    let signed = sign_transaction_for(
-        target,
-        &signer,
-        &status.chain_id,
-        expiry_ms,
-        rand::random(),
-        &[transfer],
-    );
-    let reply = network.client(0).commit(signed.into(), START_TIMEOUT).await?;
+    let fee = staking.as_ref().map_or(0, |staking| staking.rules.min_fee);
+    let signed = client.sign(&key, Target { fee, ..Target::default() }, &[transfer]).await?;
+    let reply = client.commit(signed, START_TIMEOUT).await?;
     check_succeeded(&reply)?;
     Ok(reply)
 }

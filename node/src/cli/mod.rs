@@ -24,6 +24,7 @@ mod proposals;
 mod query;
 mod rbc;
 mod run;
+mod signing;
 mod stake;
 mod testnet;
 mod token;

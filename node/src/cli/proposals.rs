@@ -15,10 +15,9 @@ use serde_json::json;
 
 use super::names::{Names, TargetArgs};
 use super::output::{Output, remark};
-use super::tx::{check_succeeded, default_expiry_ms};
-use super::{Nodes, parse_seconds};
+use super::{Nodes, parse_seconds, signing};
 use crate::api::json::{Consistency, ReadQuery, StatusReply, ValidatorsReply};
-use crate::client::Client;
+use crate::client::{Client, default_expiry_ms, signer_of};
 use crate::home::{ApplicationKind, SecretKey, check_listed_keys, check_public_key, json_file};
 
 const VERSION: u32 = 1;
@@ -95,7 +94,7 @@ impl ProposalFile {
     }
 
     fn operator(&self, key_file: &Path) -> Result<Signer> {
-        let key = operator_key(key_file)?;
+        let key = signer_of(&SecretKey::read(key_file)?);
         ensure!(
             self.validators.contains(&key.public_key()),
             "{} is not the key of a validator; use node.key from a validator's home",
@@ -129,16 +128,9 @@ pub async fn run(command: Command, output: Output) -> Result<()> {
             let client = nodes.client()?;
             let transaction =
                 sign(&client, ProposalFile::read(&file)?, &key, &target, allow_offline).await?;
-            let reply = client.commit(transaction.into(), timeout).await?;
-            output.print(&reply)?;
-            check_succeeded(&reply)
+            signing::commit(&client, transaction, timeout, output).await
         }
     }
-}
-
-pub fn operator_key(file: &Path) -> Result<Signer> {
-    let key = SecretKey::read(file)?;
-    Ok(Signer::from_seed(key.seed()).expect("no key file has the all-zero seed"))
 }
 
 /// Reads a word as a proposal spells it.

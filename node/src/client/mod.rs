@@ -52,7 +52,7 @@ pub use quorate_ledger::{Instruction, Target};
 pub(crate) use relay::relay_claim;
 pub use relay::verify_relay;
 pub use submit::MAX_DEFAULT_FEE;
-pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms, default_fee};
+pub(crate) use submit::{DEFAULT_LIFETIME_MS, default_expiry_ms, default_fee, signer_of};
 pub use tls::{Authorities, plain_http};
 pub use trust::Trust;
 

@@ -34,6 +34,11 @@ pub(crate) fn default_fee(min_fee: u64) -> Result<u64> {
     if min_fee > MAX_DEFAULT_FEE { Err(ClientError::HighFee(min_fee)) } else { Ok(min_fee) }
 }
 
+/// Signs the ledger's transactions with `key`.
+pub(crate) fn signer_of(key: &SecretKey) -> Signer {
+    Signer::from_seed(key.seed()).expect("no key has the all-zero seed")
+}
+
 /// The node judges an expiry by its own clock, and this machine's may be wrong.
 pub(crate) fn default_expiry_ms(status: &StatusReply) -> u64 {
     status.now_ms.saturating_add(DEFAULT_LIFETIME_MS.min(status.limits.max_lifetime_ms / 2))
@@ -63,7 +68,6 @@ impl Client {
     ) -> Result<Bytes> {
         check_instructions(instructions)?;
         let status = self.status().await?;
-        let signer = Signer::from_seed(key.seed()).expect("no key has the all-zero seed");
         let target = if target.fee == 0 {
             Target { fee: default_fee(status.min_fee)?, ..target }
         } else {
@@ -71,7 +75,8 @@ impl Client {
         };
         let (chain, expiry_ms, nonce) =
             (&status.chain_id, default_expiry_ms(&status), rand::random());
-        Ok(sign_transaction_for(target, &signer, chain, expiry_ms, nonce, instructions).into())
+        Ok(sign_transaction_for(target, &signer_of(key), chain, expiry_ms, nonce, instructions)
+            .into())
     }
 
     /// `POST /v1/transactions`.

@@ -9,7 +9,7 @@ use quorate_ledger::{Clients, DomainName, Instruction, LedgerTransaction, NameEv
 
 use crate::api::json::{Consistency, NameQuery, SignedEvents};
 use crate::cli::output::{Output, print_text};
-use crate::cli::tx::Signing;
+use crate::cli::signing::Signing;
 use crate::cli::{Nodes, parse_public_key, wrong_call};
 use crate::client::Client;
 use crate::dump::{for_each_item, line_of, without_position};

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::{ChainId, PublicKey, Signature};
-use quorate_ledger::{Registration, Signer, consent_to};
+use quorate_ledger::{Registration, consent_to};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::wrong_call;
+use crate::client::signer_of;
 use crate::home::{Home, Mode, ValidatorCard, json_file, read_text};
 
 const VERSION: u32 = 1;
@@ -36,8 +37,7 @@ impl Consent {
         ensure!(genesis.mode == Mode::Npos, "{chain_id} is permissioned, and has no staking");
         let card = ValidatorCard::of(&key, address);
         card.check().map_err(wrong_call)?;
-        let node = Signer::from_seed(key.seed()).expect("no key file has the all-zero seed");
-        let signature = consent_to(&node, &chain_id, &owner);
+        let signature = consent_to(&signer_of(&key), &chain_id, &owner);
         let consent = Self { version: VERSION, chain_id, owner, card, signature };
         json_file::write_new(out, &consent).map(|()| consent)
     }

@@ -13,7 +13,7 @@ use consent::Consent;
 pub use founding::{BondArgs, RuleArgs};
 
 use super::output::Output;
-use super::tx::Signing;
+use super::signing::Signing;
 use super::{Nodes, parse_public_key};
 use crate::api::json::{CandidatesQuery, StakingQuery};
 

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use quorate_ledger::{Instruction, sign_transaction};
 
 use super::output::{Output, remark};
-use super::proposals::{self, Present, operator_key};
-use super::tx::{check_succeeded, default_expiry_ms};
-use super::{Nodes, parse_seconds};
+use super::proposals::{self, Present};
+use super::{Nodes, parse_seconds, signing};
 use crate::api::json::{ReadmissionReply, Role};
-use crate::client::Client;
+use crate::client::{Client, default_expiry_ms, signer_of};
+use crate::home::SecretKey;
 
 /// How often `readmit` asks whether the node votes.
 const POLL: Duration = Duration::from_millis(100);
@@ -68,7 +68,7 @@ pub async fn run(command: Command, output: Output) -> Result<()> {
 }
 
 async fn readmit(client: &Client, key: &Path, timeout: Duration, output: Output) -> Result<()> {
-    let operator = operator_key(key)?;
+    let operator = signer_of(&SecretKey::read(key)?);
     let ReadmissionReply { validator, number } = client.readmission().await?;
     ensure!(
         operator.public_key() == validator,
@@ -78,9 +78,7 @@ async fn readmit(client: &Client, key: &Path, timeout: Duration, output: Output)
     let status = client.status().await?;
     let (expiry_ms, request) = (default_expiry_ms(&status), [Instruction::Readmit { number }]);
     let signed = sign_transaction(&operator, &status.chain_id, expiry_ms, rand::random(), &request);
-    let reply = client.commit(signed.into(), timeout).await?;
-    output.print(&reply)?;
-    check_succeeded(&reply)?;
+    signing::commit(client, signed, timeout, output).await?;
 
     let voting = async {
         while client.status().await?.role == Role::Mute {
