@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::{Output, remark, shell_word};
-use crate::backup::{self, Progress};
+use super::output::{Output, Stages, remark, shell_word};
+use crate::backup;
 use crate::home::{Home, SecretKey};
 
 #[derive(clap::Args)]
@@ -33,23 +32,6 @@ pub struct RestoreArgs {
     /// The node's key, for a home that has none.
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-}
-
-/// A line for each stage, and on a terminal a bar.
-#[derive(Default)]
-pub struct Stages(Option<ProgressBar>);
-
-impl Progress for Stages {
-    fn stage(&mut self, what: &str) {
-        self.0 = None;
-        remark(what);
-    }
-
-    fn bytes(&mut self, done: u64, total: u64) {
-        let style = || ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
-        let bar = || ProgressBar::new(total).with_style(style().expect("the template is valid"));
-        self.0.get_or_insert_with(bar).set_position(done);
-    }
 }
 
 pub fn backup(BackupArgs { home, out, with_key }: BackupArgs, output: Output) -> Result<()> {

@@ -22,7 +22,6 @@ mod ops;
 mod output;
 mod proposals;
 mod query;
-mod rbc;
 mod run;
 mod signing;
 mod stake;

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output::Output;
-use super::{Nodes, audit, block_on, rbc};
+use super::{Nodes, audit, block_on};
 use crate::api::json::{OffencesQuery, ParticipationQuery};
-use crate::client::Client;
+use crate::client::{Client, ClientError};
 use crate::home::Home;
 
 #[derive(clap::Subcommand)]
@@ -54,7 +55,7 @@ pub enum Command {
     },
     /// The reliable broadcast, which brings payloads that the mempool can't rebuild.
     #[command(subcommand)]
-    Rbc(rbc::Command),
+    Rbc(Rbc),
     /// Check all of a stopped node's data: checksums, hashes, certificates and the state.
     Verify {
         /// The node's home.
@@ -63,33 +64,51 @@ pub enum Command {
     },
 }
 
+#[derive(clap::Subcommand)]
+pub enum Rbc {
+    /// Its store, its backlog by lane and dataspace, and its counters.
+    Status {
+        #[command(flatten)]
+        nodes: Nodes,
+    },
+    /// Each stored session: chunks, readiness and delivery.
+    Sessions {
+        #[command(flatten)]
+        nodes: Nodes,
+    },
+}
+
 pub fn run(command: Command, output: Output) -> Result<()> {
     match command {
-        Command::Status { nodes } => output.print(&block_on(status(nodes.client()?))?),
-        Command::Collectors { nodes } => {
-            output.print(&block_on(async { Ok(nodes.client()?.collectors().await?) })?)
-        }
+        Command::Status { nodes } => show(nodes, output, status),
+        Command::Collectors { nodes } => show(nodes, output, Client::collectors),
         Command::Evidence { from, limit, nodes } => {
-            let query = OffencesQuery { from, limit };
-            output.print(&block_on(async { Ok(nodes.client()?.offences(query).await?) })?)
+            show(nodes, output, async |client| client.offences(OffencesQuery { from, limit }).await)
         }
         Command::Participation { epochs, nodes } => {
             let query = ParticipationQuery { epochs: Some(epochs) };
-            output.print(&block_on(async { Ok(nodes.client()?.participation(query).await?) })?)
+            show(nodes, output, async |client| client.participation(query).await)
         }
-        Command::Lanes { nodes } => {
-            output.print(&block_on(async { Ok(nodes.client()?.lanes().await?) })?)
+        Command::Lanes { nodes } => show(nodes, output, Client::lanes),
+        Command::Snapshots { nodes } => show(nodes, output, Client::snapshots),
+        Command::Rbc(Rbc::Status { nodes }) => show(nodes, output, Client::rbc),
+        Command::Rbc(Rbc::Sessions { nodes }) => {
+            show(nodes, output, async |client| client.rbc_sessions(Default::default()).await)
         }
-        Command::Snapshots { nodes } => {
-            output.print(&block_on(async { Ok(nodes.client()?.snapshots().await?) })?)
-        }
-        Command::Rbc(command) => rbc::run(command, output),
         Command::Verify { home } => output.print(&audit::run(&Home::load(&home)?)?),
     }
 }
 
+fn show<T: Serialize>(
+    nodes: Nodes,
+    output: Output,
+    ask: impl AsyncFnOnce(&Client) -> Result<T, ClientError>,
+) -> Result<()> {
+    block_on(async { output.print(&ask(&nodes.client()?).await?) })
+}
+
 /// What `/v1/consensus/status` says, after what only `/v1/status` does.
-async fn status(client: Client) -> Result<Value> {
+async fn status(client: &Client) -> Result<Value, ClientError> {
     let (status, consensus) = tokio::try_join!(client.status(), client.consensus())?;
     let mut result = json!({
         "chain_id": status.chain_id,

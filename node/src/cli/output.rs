@@ -1,10 +1,13 @@
-//! Writes results to standard output, and remarks to standard error.
+//! Writes results to standard output, and remarks and progress to standard error.
 
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::backup::Progress;
 
 /// How results are printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -40,6 +43,23 @@ pub fn remark(text: &str) {
     for line in text.lines() {
         // With standard error closed there is nobody left to tell.
         let _ = writeln!(io::stderr(), "{}", escape(line));
+    }
+}
+
+/// A line for each stage, and on a terminal a bar.
+#[derive(Default)]
+pub struct Stages(Option<ProgressBar>);
+
+impl Progress for Stages {
+    fn stage(&mut self, what: &str) {
+        self.0 = None;
+        remark(what);
+    }
+
+    fn bytes(&mut self, done: u64, total: u64) {
+        let style = || ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+        let bar = || ProgressBar::new(total).with_style(style().expect("the template is valid"));
+        self.0.get_or_insert_with(bar).set_position(done);
     }
 }
 

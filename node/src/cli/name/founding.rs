@@ -8,8 +8,7 @@ use quorate_core::PublicKey;
 use quorate_ledger::{ImportedNames, NamePolicy, NamesGenesis, Threshold, TieBreaker};
 use serde_json::{Value, json};
 
-use crate::cli::backup::Stages;
-use crate::cli::output::remark;
+use crate::cli::output::{Stages, remark};
 use crate::cli::proposals::word;
 use crate::cli::{parse_public_key, wrong_call};
 use crate::dump;

@@ -11,8 +11,7 @@ use serde_json::json;
 
 use super::founding::{PolicyArgs, describe};
 use crate::backup::Progress;
-use crate::cli::backup::Stages;
-use crate::cli::output::{Output, remark};
+use crate::cli::output::{Output, Stages, remark};
 use crate::dump;
 use crate::home::{ApplicationKind, DATA_DIR, Genesis, json_file};
 
