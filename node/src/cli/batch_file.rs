@@ -9,7 +9,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::names::Names;
+use super::aliases::Aliases;
 use super::{parse_public_key, tx};
 use crate::home::read_text;
 
@@ -74,7 +74,7 @@ fn recipient<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PublicKey, D:
 }
 
 impl Entry {
-    async fn instruction(self, names: &mut Names<'_>) -> Result<Instruction> {
+    async fn instruction(self, aliases: &mut Aliases<'_>) -> Result<Instruction> {
         let version = |given: Option<Whole>| given.map(|version| version.0);
         let instruction = match self {
             Self::Put { key, value, if_version } => {
@@ -85,7 +85,7 @@ impl Entry {
             }
             Self::Transfer { to, amount, to_dataspace } => {
                 let dataspace = to_dataspace.map(|name| name.0);
-                tx::transfer(to, amount.0, dataspace.as_deref(), names).await?
+                tx::transfer(to, amount.0, dataspace.as_deref(), aliases).await?
             }
             Self::Name(event) => event.into(),
         };
@@ -94,17 +94,17 @@ impl Entry {
     }
 }
 
-pub async fn read(path: &Path, names: &mut Names<'_>) -> Result<Vec<Instruction>> {
+pub async fn read(path: &Path, aliases: &mut Aliases<'_>) -> Result<Vec<Instruction>> {
     let text = read_text(path, MAX_FILE_BYTES)?;
-    parse(&text, names).await.with_context(|| path.display().to_string())
+    parse(&text, aliases).await.with_context(|| path.display().to_string())
 }
 
-async fn parse(text: &str, names: &mut Names<'_>) -> Result<Vec<Instruction>> {
+async fn parse(text: &str, aliases: &mut Aliases<'_>) -> Result<Vec<Instruction>> {
     let entries: Vec<Entry> = serde_json::from_str(text)
         .map_err(|cause| anyhow!("{cause}; a batch is a JSON list such as {EXAMPLE}"))?;
     let mut instructions = Vec::with_capacity(entries.len());
     for (position, entry) in entries.into_iter().enumerate() {
-        let instruction = entry.instruction(names).await;
+        let instruction = entry.instruction(aliases).await;
         instructions.push(instruction.with_context(|| format!("instruction {position}"))?);
     }
     check_instructions(&instructions)?;

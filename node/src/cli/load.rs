@@ -8,7 +8,7 @@ use clap::value_parser;
 use indicatif::ProgressBar;
 use quorate_ledger::{MAX_FEE, TRANSFER_TEU, Target};
 
-use super::names::{Names, TargetArgs};
+use super::aliases::{Aliases, TargetArgs};
 use super::output::{Output, remark};
 use super::{Nodes, parse_seconds};
 use crate::client::default_fee;
@@ -43,7 +43,7 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
     let key = SecretKey::read(&args.key)?;
     let client = args.nodes.client()?;
     let schedule = Schedule { rate: args.rate, duration: args.duration };
-    let target = args.target.resolve(&mut Names::new(Some(&client), None)).await?;
+    let target = args.target.resolve(&mut Aliases::new(Some(&client), None)).await?;
     let fee = match args.fee {
         Some(fee) => fee,
         None => default_fee(client.status().await?.min_fee)?,

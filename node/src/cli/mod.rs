@@ -1,5 +1,6 @@
 //! The command line. `docs/cli.md` is its manual.
 
+mod aliases;
 mod audit;
 mod backup;
 mod batch_file;
@@ -17,7 +18,6 @@ mod lanes;
 mod load;
 mod logging;
 mod name;
-mod names;
 mod ops;
 mod output;
 mod proposals;

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::names::{Names, TargetArgs};
+use super::aliases::{Aliases, TargetArgs};
 use super::output::{Output, remark};
 use super::{Nodes, parse_seconds, signing};
 use crate::api::json::{Consistency, ReadQuery, StatusReply, ValidatorsReply};
@@ -263,7 +263,7 @@ async fn sign(
     if let Some(shortfall) = present.shortfall(&next).filter(|_| !allow_offline) {
         bail!("{shortfall}, or give --allow-offline");
     }
-    let target = target.resolve(&mut Names::new(Some(client), None)).await?;
+    let target = target.resolve(&mut Aliases::new(Some(client), None)).await?;
     let (expiry_ms, govern) =
         (default_expiry_ms(&present.status), Instruction::Govern(file.proposal.into()));
     Ok(sign_transaction_for(target, &operator, &chain.id, expiry_ms, rand::random(), &[govern]))

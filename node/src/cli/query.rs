@@ -8,7 +8,7 @@ use quorate_ledger::check_key;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::names::Names;
+use super::aliases::Aliases;
 use super::output::Output;
 use super::{Nodes, wrong_call};
 use crate::api::json::{Consistency, LaneBlocksQuery, ReadQuery};
@@ -222,8 +222,8 @@ impl Reader {
         let consistency = if linearizable { Consistency::Linearizable } else { Consistency::Local };
         let mut query = ReadQuery { proof: false, min_height, consistency, dataspace: None };
         if let Some(name) = dataspace {
-            let mut names = Names::new(Some(&self.client), self.trust.as_ref());
-            query.dataspace = Some(names.dataspace(&name).await?);
+            let mut aliases = Aliases::new(Some(&self.client), self.trust.as_ref());
+            query.dataspace = Some(aliases.dataspace(&name).await?);
         }
         Ok(query)
     }

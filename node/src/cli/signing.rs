@@ -11,7 +11,7 @@ use quorate_ledger::{
 };
 use serde_json::json;
 
-use super::names::{Names, TargetArgs};
+use super::aliases::{Aliases, TargetArgs};
 use super::output::{Output, print_text};
 use super::{parse_seconds, wrong_call};
 use crate::api::json::{Receipt, StatusReply, TransactionReply, TransactionStatus};
@@ -91,7 +91,7 @@ impl Signing {
         output: Output,
     ) -> Result<()> {
         let draft = Draft::ledger(self, instructions)?;
-        let transaction = self.complete(draft, client, &mut self.names(client)).await?;
+        let transaction = self.complete(draft, client, &mut self.aliases(client)).await?;
         self.deliver(client, transaction, output).await
     }
 
@@ -103,7 +103,7 @@ impl Signing {
     ) -> Result<(ChainId, Vec<u8>)> {
         self.sign_only = true;
         let draft = Draft::ledger(self, instructions)?;
-        let transaction = self.complete(draft, client, &mut self.names(client)).await?;
+        let transaction = self.complete(draft, client, &mut self.aliases(client)).await?;
         let chain = match &self.chain_id {
             Some(chain) => chain.clone(),
             None => client.status().await?.chain_id,
@@ -116,22 +116,22 @@ impl Signing {
         self.sign_only && self.chain_id.is_some()
     }
 
-    pub fn names<'a>(&self, client: &'a Client) -> Names<'a> {
-        Names::new((!self.is_offline()).then_some(client), None)
+    pub fn aliases<'a>(&self, client: &'a Client) -> Aliases<'a> {
+        Aliases::new((!self.is_offline()).then_some(client), None)
     }
 
     pub async fn complete(
         &self,
         draft: Draft,
         client: &Client,
-        names: &mut Names<'_>,
+        aliases: &mut Aliases<'_>,
     ) -> Result<Vec<u8>> {
         let (chain, expiry_ms, min_fee) = terms(self, client, draft.application()).await?;
         Ok(match draft {
             Draft::Ledger(signer, instructions) => {
                 let target = Target {
                     fee: self.fee.map_or_else(|| default_fee(min_fee), Ok)?,
-                    ..self.target.resolve(names).await?
+                    ..self.target.resolve(aliases).await?
                 };
                 sign_transaction_for(
                     target,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use quorate_core::PublicKey;
 use quorate_ledger::Instruction;
 
-use super::names::Names;
+use super::aliases::Aliases;
 use super::output::Output;
 use super::signing::{Draft, Signing};
 use super::{Nodes, batch_file, parse_public_key, wrong_call};
@@ -91,7 +91,7 @@ pub async fn run(args: Args, output: Output) -> Result<()> {
 
 async fn make(command: &Command, args: &Signing, client: &Client) -> Result<Vec<u8>> {
     let signed = |instructions| Draft::ledger(args, instructions);
-    let mut names = args.names(client);
+    let mut aliases = args.aliases(client);
     let draft = match command {
         Command::Put { key, value, if_version } => {
             let (key, value, if_version) = (key.clone(), value.clone().into(), *if_version);
@@ -101,10 +101,10 @@ async fn make(command: &Command, args: &Signing, client: &Client) -> Result<Vec<
             signed(vec![Instruction::Delete { key: key.clone(), if_version: *if_version }])?
         }
         Command::Transfer { to, amount, to_dataspace } => {
-            signed(vec![transfer(*to, *amount, to_dataspace.as_deref(), &mut names).await?])?
+            signed(vec![transfer(*to, *amount, to_dataspace.as_deref(), &mut aliases).await?])?
         }
         Command::Report { hex } => signed(vec![report(hex)?])?,
-        Command::Batch { file } => signed(batch_file::read(file, &mut names).await?)?,
+        Command::Batch { file } => signed(batch_file::read(file, &mut aliases).await?)?,
         Command::Record { .. } | Command::Submit { .. } if args.target.is_given() => {
             return Err(wrong_call("--dataspace and --lane are only for what this command signs"));
         }
@@ -130,7 +130,7 @@ async fn make(command: &Command, args: &Signing, client: &Client) -> Result<Vec<
             return hex::decode(hex.trim()).map_err(|why| wrong_call(format!("<HEX>: {why}")));
         }
     };
-    args.complete(draft, client, &mut names).await
+    args.complete(draft, client, &mut aliases).await
 }
 
 fn report(hex: &str) -> Result<Instruction> {
@@ -145,10 +145,10 @@ pub async fn transfer(
     to: PublicKey,
     amount: u64,
     dataspace: Option<&str>,
-    names: &mut Names<'_>,
+    aliases: &mut Aliases<'_>,
 ) -> Result<Instruction> {
     Ok(match dataspace {
-        Some(name) => Instruction::Settle { dataspace: names.dataspace(name).await?, to, amount },
+        Some(name) => Instruction::Settle { dataspace: aliases.dataspace(name).await?, to, amount },
         None => Instruction::Transfer { to, amount },
     })
 }

@@ -24,26 +24,26 @@ impl TargetArgs {
         self.dataspace.is_some() || self.lane.is_some()
     }
 
-    pub async fn resolve(&self, names: &mut Names<'_>) -> Result<Target> {
+    pub async fn resolve(&self, aliases: &mut Aliases<'_>) -> Result<Target> {
         let mut target = Target::default();
         if let Some(name) = &self.dataspace {
-            target.dataspace = names.dataspace(name).await?;
+            target.dataspace = aliases.dataspace(name).await?;
         }
         if let Some(name) = &self.lane {
-            target.lane = Some(names.lane(name).await?);
+            target.lane = Some(aliases.lane(name).await?);
         }
         Ok(target)
     }
 }
 
 /// Turns names into ids. It asks for the catalog only for an alias, and only once.
-pub struct Names<'a> {
+pub struct Aliases<'a> {
     client: Option<&'a Client>,
     trust: Option<&'a Trust>,
     catalog: Option<Catalog>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> Aliases<'a> {
     /// Without a `client`, it takes only ids. With `trust`, the catalog must be proved.
     pub fn new(client: Option<&'a Client>, trust: Option<&'a Trust>) -> Self {
         Self { client, trust, catalog: None }
