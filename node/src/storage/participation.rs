@@ -261,3 +261,26 @@ impl Participation {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each of four validators' misses, after blocks by these proposers with these certificates.
+    fn missed(blocks: [(ValidatorIndex, Option<u64>); 3]) -> Vec<u64> {
+        let set = ValidatorSet::of_nodes((1..=4).map(|byte| PublicKey([byte; 32]))).unwrap();
+        let mut record = EpochRecord::new(Epoch(0), &set, 1, true);
+        for (proposer, view) in blocks {
+            record.count_block(proposer, view.map(View));
+        }
+        record.validators.iter().map(|validator| validator.missed).collect()
+    }
+
+    #[test]
+    fn a_turn_that_proposes_a_block_again_is_not_missed() {
+        // Validator 3 is down, and validator 0 leads view 4.
+        assert_eq!(missed([(1, Some(1)), (2, Some(4)), (1, Some(5))]), [0, 0, 0, 1]);
+        assert_eq!(missed([(1, Some(1)), (2, Some(2)), (1, Some(5))]), [1, 0, 0, 1]);
+        assert_eq!(missed([(1, Some(1)), (2, None), (1, Some(5))]), [1, 0, 0, 1]);
+    }
+}
