@@ -13,11 +13,13 @@ impl Mempool {
         batches: impl IntoIterator<Item = &'a Batch>,
     ) -> Vec<Transaction> {
         let (limits, now_ms) = (self.environment.limits(), self.environment.now_ms());
+        // If not, an expiry is too far off only because this node's clock has been set back.
+        let shortened = limits.max_lifetime_ms < self.environment.genesis_limits.max_lifetime_ms;
         let is_over = |transaction: &&Transaction| {
             let expiry =
                 limits.check_expiry(transaction.expiry_ms, now_ms, limits.max_clock_drift_ms);
             limits.check_size(transaction.bytes.len()).is_err()
-                || matches!(expiry, Err(Rejection::ExpiryTooFar { .. }))
+                || shortened && matches!(expiry, Err(Rejection::ExpiryTooFar { .. }))
         };
         let owned = batches.into_iter().flat_map(|batch| batch.with(Slot::Owned));
         owned.map(|(_, transaction)| transaction).filter(is_over).cloned().collect()

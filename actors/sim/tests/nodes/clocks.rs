@@ -1,5 +1,7 @@
 //! Machines whose time of day is wrong.
 
+use quorate_actors::Channel;
+
 use crate::*;
 
 const HOUR: i64 = 3_600_000;
@@ -38,4 +40,21 @@ fn old_history_is_synced_whatever_the_clock_says() {
             world.audit(3)
         });
     }
+}
+
+#[test]
+fn a_clock_that_is_set_back_is_not_taken_for_lowered_limits() {
+    const OBSERVER: HostId = 4;
+    play(Setup::new(4, 1), async |world| {
+        (0..4).for_each(|to| world.cut_channel(OBSERVER, to, Channel::Mempool));
+        offer(world, OBSERVER, Action::Note);
+        world.run_for(100).await?;
+        world.set_clock(OBSERVER, -HOUR);
+        commit(world, 0, Action::Leave(3)).await?;
+        level(world).await?;
+        world.run_for(1000).await?;
+        assert_eq!(status(world, OBSERVER).await.epoch.0, 1);
+        assert_eq!(pending(world, OBSERVER).await, 1);
+        Ok(())
+    });
 }
