@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use bincode::{Decode, Encode};
 use bytes::Bytes;
-use quorate_core::{Block, Digest, Epoch, Height};
+use quorate_core::{Block, Digest, Epoch, Height, merkle_root};
 
 use crate::{
     Certificate, EpochEnd, EpochInfo, ExecutedBlock, Fatal, LaneId, LaneSummary, Receipt, Safety,
+    receipts_root,
 };
 
 /// A commit certificate with the epoch whose validators signed it.
@@ -101,6 +102,17 @@ pub struct BlockSummary {
     pub outcomes: Vec<Outcome>,
     /// The lanes that have transactions in it, by ascending id.
     pub lanes: Vec<LaneSummary>,
+}
+
+impl BlockSummary {
+    /// Whether its ids, receipts and lanes are those that its block commits to.
+    pub(crate) fn is_whole(&self) -> bool {
+        let Self { block, outcomes, lanes } = self;
+        let receipts: Vec<_> = outcomes.iter().map(|outcome| outcome.receipt.clone()).collect();
+        outcomes.len() == block.header.payload.count as usize
+            && merkle_root(outcomes.iter().map(|outcome| outcome.id)) == block.header.payload.root
+            && receipts_root(&receipts, lanes) == block.result.receipts_root
+    }
 }
 
 /// The reading side: committed blocks. Calls that return a `Result` may block on the disk. Each

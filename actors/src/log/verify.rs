@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use quorate_core::{Block, Digest, Epoch, Height, merkle_root};
+use quorate_core::{Block, Digest, Epoch, Height};
 
 use super::block::StoredBlock;
 use super::checkpoint::{Checkpoint, CommitRecord};
@@ -13,7 +13,7 @@ use super::record::Position;
 use super::recovery::{Layout, Replay};
 use super::segment::{Segments, damage_in};
 use super::{Disk, epoch_ends};
-use crate::{BlockSummary, EpochEnd, Fatal, Outcome, Safety, receipts_root};
+use crate::{BlockSummary, EpochEnd, Fatal, Outcome, Safety};
 
 /// What [`verify`] found in a log that is not damaged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -133,14 +133,12 @@ fn checked_block(
     height: Height,
 ) -> Result<Block, Fatal> {
     let stored = StoredBlock::read(segments, at, height)?;
-    let BlockSummary { block, outcomes, lanes } = &stored.summary;
+    let BlockSummary { block, outcomes, .. } = &stored.summary;
     let sound = |(outcome, body): (&Outcome, Option<Bytes>)| {
         body.map_or(height <= floor.partial, |bytes| Digest::of(&bytes) == outcome.id)
     };
-    let receipts: Vec<_> = outcomes.iter().map(|outcome| outcome.receipt.clone()).collect();
     let matches = outcomes.iter().zip(stored.bodies(segments)?).all(sound)
-        && merkle_root(outcomes.iter().map(|outcome| outcome.id)) == block.header.payload.root
-        && receipts_root(&receipts, lanes) == block.result.receipts_root
+        && stored.summary.is_whole()
         && stored.next_validators.as_ref().map(|set| set.digest()) == block.result.next_validators;
     if !matches {
         return Err(segments.damage(at, format!("block {height} does not match its hashes")));

@@ -23,7 +23,7 @@ pub(super) struct Held {
 impl Held {
     pub fn new(contents: Contents, routing: &dyn Routing) -> Self {
         let mut lanes = BTreeMap::<LaneId, LaneShare>::new();
-        for transaction in payload_of(&contents).iter().flat_map(|it| it.transactions()) {
+        for transaction in contents.payload().iter().flat_map(|it| it.transactions()) {
             let Ok(route) = routing.route(&transaction.bytes) else { continue };
             let empty = LaneShare { lane: route.lane, transactions: 0, bytes: 0 };
             let share = lanes.entry(route.lane).or_insert(empty);
@@ -31,15 +31,6 @@ impl Held {
             share.bytes += transaction.bytes.len() as u32;
         }
         Self { contents, lanes: lanes.into_values().take(MAX_LANE_SHARES).collect() }
-    }
-}
-
-fn payload_of(contents: &Contents) -> Option<&Arc<Payload>> {
-    match contents {
-        Contents::Authentic(payload) | Contents::Unchecked(payload) | Contents::Forged(payload) => {
-            Some(payload)
-        }
-        Contents::Malformed(_) => None,
     }
 }
 
@@ -96,7 +87,7 @@ impl Session {
     }
 
     pub fn payload(&self) -> Option<&Arc<Payload>> {
-        payload_of(self.contents.as_ref()?)
+        self.contents.as_ref()?.payload()
     }
 
     /// Takes the payload, drops the chunks that were only claims, and gives up the need.

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 use quorate_core::codec::{self, CodecError};
-use quorate_core::{Block, Digest, Height, merkle_root};
+use quorate_core::{Block, Digest, Height};
 
 use crate::executor::UNKNOWN_EXPIRY;
-use crate::{Archive, BlockSummary, Fatal, LaneSummary, Outcome, receipts_root};
+use crate::{Archive, BlockSummary, Fatal, LaneSummary, Outcome};
 
 /// A part ends with the block that brings it to this size.
 const ENOUGH_BYTES: usize = 512 << 10;
@@ -64,7 +64,7 @@ impl Span {
             let summary;
             (summary, rest) = decode(bytes, rest).map_err(|cause| cause.to_string())?;
             let block = summary.block;
-            if block.value() != name || !is_whole(&summary) {
+            if block.value() != name || !summary.is_whole() {
                 return Err(format!("its block {} is not the certified one", block.header.height));
             }
             summaries.push(summary);
@@ -86,12 +86,4 @@ fn decode<'a>(part: &Bytes, at: &'a [u8]) -> Result<(BlockSummary, &'a [u8]), Co
     let outcome =
         |(id, receipt)| Outcome { id, expiry_ms: UNKNOWN_EXPIRY, receipt: part.slice_ref(receipt) };
     Ok((BlockSummary { block, outcomes: rows.into_iter().map(outcome).collect(), lanes }, rest))
-}
-
-/// Whether its ids, receipts and lanes are those that its block commits to.
-fn is_whole(BlockSummary { block, outcomes, lanes }: &BlockSummary) -> bool {
-    let receipts: Vec<_> = outcomes.iter().map(|outcome| outcome.receipt.clone()).collect();
-    outcomes.len() == block.header.payload.count as usize
-        && merkle_root(outcomes.iter().map(|outcome| outcome.id)) == block.header.payload.root
-        && receipts_root(&receipts, lanes) == block.result.receipts_root
 }

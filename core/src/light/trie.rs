@@ -5,7 +5,7 @@ use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
 use core::ops::Deref;
 
-use bincode::de::{BorrowDecoder, Decoder};
+use bincode::de::Decoder;
 use bincode::enc::Encoder;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
@@ -206,13 +206,7 @@ impl<C> Decode<C> for Content {
     }
 }
 
-impl<'a, C> bincode::BorrowDecode<'a, C> for Content {
-    fn borrow_decode<D: BorrowDecoder<'a, Context = C>>(
-        decoder: &mut D,
-    ) -> Result<Self, DecodeError> {
-        Self::decode(decoder)
-    }
-}
+bincode::impl_borrow_decode!(Content);
 
 /// What stands in a leaf for a value that is not [`Short`].
 pub fn long_value_hash(value: &[u8]) -> Digest {
