@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
 use quorate_actors::Channel;
-use quorate_core::{Digest, PublicKey};
+pub use quorate_actors::replace::PeerAddress as Peer;
+use quorate_core::Digest;
 
 /// The settings of a [`Network`](crate::Network). It has no `Debug`, as it holds a secret.
 #[derive(Clone)]
@@ -20,15 +21,6 @@ pub struct NetConfig {
     pub peers: Vec<Peer>,
     /// The bounds that apply to each peer separately.
     pub limits: PeerLimits,
-}
-
-/// A node that may link with this one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Peer {
-    /// The key that it must prove.
-    pub key: PublicKey,
-    /// Its `host:port`, or `None` if it dials us.
-    pub address: Option<String>,
 }
 
 /// What one peer may cost this node.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use quorate_actors::replace::{PeerAddress, Replacements, Switchboard};
 use quorate_actors::{Fatal, Inbox, Transport};
-use quorate_net::{NetConfig, NetStats, Network, Peer, PeerLimits};
+use quorate_net::{NetConfig, NetStats, Network, PeerLimits};
 use tokio::sync::watch;
 
 use crate::home::{GENESIS_FILE, Home, PeerConfig};
@@ -26,10 +26,6 @@ fn addresses(peers: Vec<PeerConfig>) -> Vec<PeerAddress> {
     peers.into_iter().map(|PeerConfig { key, address }| PeerAddress { key, address }).collect()
 }
 
-fn for_quic(peers: &[PeerAddress]) -> Vec<Peer> {
-    peers.iter().map(|peer| Peer { key: peer.key, address: peer.address.clone() }).collect()
-}
-
 impl Links {
     pub(super) fn open(home: &Home, parts: &Replacements) -> Result<Self> {
         let peers = watch::Sender::new(addresses(home.peers()));
@@ -39,7 +35,7 @@ impl Links {
                 listen: home.config.network.listen,
                 seed: home.key.seed(),
                 genesis: home.genesis.hash(),
-                peers: for_quic(&peers.borrow()),
+                peers: peers.borrow().clone(),
                 limits: PeerLimits::default(),
             });
             let network = network.context("network.listen");
@@ -74,7 +70,7 @@ impl Links {
 
     pub(super) fn set_peers(&self, peers: Vec<PeerConfig>) {
         let peers = addresses(peers);
-        self.quic().inspect(|network| network.set_peers(for_quic(&peers)));
+        self.quic().inspect(|network| network.set_peers(peers.clone()));
         self.peers.send_replace(peers);
     }
 
