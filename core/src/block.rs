@@ -50,7 +50,7 @@ impl Header {
 pub struct BlockResult {
     /// The application's state after the block.
     pub state_root: Digest,
-    /// The Merkle root of the hashes of the receipts, in order.
+    /// The Merkle root of the hashes of the receipts, in order. Servers join the lanes to it.
     pub receipts_root: Digest,
     /// The digest of the next validator set, if the block ends its epoch.
     pub next_validators: Option<Digest>,

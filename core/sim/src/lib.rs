@@ -1,4 +1,4 @@
-//! A deterministic simulator and model checker for the quorate core.
+//! A deterministic simulator for the quorate core.
 //!
 //! [`host`] wraps one replica and has no randomness. [`run`] plays a whole network of hosts from
 //! one seed, and [`campaign()`] many. `docs/simulation.md` says what is injected and checked.

@@ -21,7 +21,7 @@ use crate::{Millis, trace};
 pub enum Thread {
     /// Consensus and Pacemaker.
     Consensus,
-    /// Mempool, Rbc and BlockSync.
+    /// Mempool, and every actor that is not named here.
     Data,
     /// Executor.
     Executor,
