@@ -6,13 +6,16 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use bincode::{Decode, Encode};
 use foldhash::HashMap;
-use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use quick_cache::{OptionsBuilder, Weighter};
 use quorate_core::{Digest, Height};
 
 use crate::disk::Disk;
 use crate::page::{Page, PageMap, Place};
 use crate::{Cause, Proof, StateError, Value};
+
+/// The rest of the cache keeps what a block has read until its root is worked out.
+const SHARE_FOR_REUSED_PAGES: f64 = 0.6;
 
 /// The state after a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -64,7 +67,13 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(folder: PathBuf, disk: Disk, tip: Tip, cache_bytes: usize) -> Self {
         let committed = RwLock::new(Committed { tip, unwritten: HashMap::default() });
-        let cache = Cache::with_weighter(cache_bytes / 1024, cache_bytes as u64, PageBytes);
+        let options = OptionsBuilder::new()
+            .estimated_items_capacity(cache_bytes / 1024)
+            .weight_capacity(cache_bytes as u64)
+            .hot_allocation(SHARE_FOR_REUSED_PAGES)
+            .build()
+            .expect("both capacities are set");
+        let cache = Cache::with_options(options, PageBytes, Default::default(), Default::default());
         Self {
             folder,
             disk,

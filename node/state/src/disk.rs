@@ -20,7 +20,7 @@ const STORE: &str = "store";
 /// Sorts before every page.
 const HEAD_KEY: [u8; 1] = [0];
 /// fjall's own cache, which is mostly for its indexes and filters.
-const BLOCK_CACHE_BYTES: u64 = 8 << 20;
+const BLOCK_CACHE_BYTES: u64 = 16 << 20;
 const OPEN_FILES: usize = 128;
 /// If compaction falls this far behind, the writer does it. Reads slow down with each such table,
 /// and fjall's manifest can't count more than 255.
@@ -99,7 +99,8 @@ impl Disk {
             .max_cached_files(Some(OPEN_FILES))
             .worker_threads(1)
             .open()?;
-        // Hashes do not compress. Indexes and filters stay in the bounded cache.
+        // Hashes do not compress. Indexes and filters stay in the bounded cache. With
+        // `expect_point_read_hits` no ingested table has a filter, and a read would try them all.
         let options = || {
             KeyspaceCreateOptions::default()
                 .data_block_compression_policy(CompressionPolicy::disabled())
@@ -107,7 +108,6 @@ impl Disk {
                 .filter_block_pinning_policy(PinningPolicy::all(false))
                 .index_block_partitioning_policy(PartitioningPolicy::all(true))
                 .filter_block_partitioning_policy(PartitioningPolicy::all(true))
-                .expect_point_read_hits(true)
         };
         Ok(Self { identity, pages: database.keyspace("pages", options)?, database })
     }
