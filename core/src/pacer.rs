@@ -8,6 +8,8 @@ use crate::{Epoch, Height, ValidatorIndex, View};
 const BUSY_REPEAT: Duration = Duration::from_millis(200);
 /// How often a node at rest does.
 const IDLE_REPEAT: Duration = Duration::from_secs(2);
+/// The timeout stays this many times longer than views have been taking.
+const MARGIN: u32 = 4;
 
 /// A node's choices about time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +72,9 @@ pub struct Pacer<const N: usize> {
     pulse: Option<Pulse>,
     /// Those whose blocks have committed since the timeout last recovered.
     proposers: heapless::Vec<ValidatorIndex, N>,
+    /// How long the latest views took beyond the minimum block time, newest first.
+    view_lengths: [Duration; N],
+    view_start: Duration,
     view: Timer,
     block: Timer,
     heartbeat: Timer,
@@ -84,6 +89,8 @@ impl<const N: usize> Pacer<N> {
             timeout: timing.view_timeout,
             pulse: None,
             proposers: heapless::Vec::new(),
+            view_lengths: [Duration::ZERO; N],
+            view_start: Duration::ZERO,
             view: None,
             block: None,
             heartbeat: None,
@@ -100,7 +107,7 @@ impl<const N: usize> Pacer<N> {
     pub fn observe(&mut self, pace: Pace, now: Duration) {
         match pace {
             Pace::Pulse(pulse) => self.set_timers(pulse, now),
-            Pace::Committed { proposer, max_faulty } => self.recover(proposer, max_faulty),
+            Pace::Committed { proposer, max_faulty } => self.adapt(proposer, max_faulty),
         }
     }
 
@@ -116,9 +123,7 @@ impl<const N: usize> Pacer<N> {
         let (_, alarm) =
             timers.into_iter().find_map(|timer| timer.take_if(|(due, _)| *due <= now))?;
         match alarm {
-            Alarm::ViewTimeout(..) => {
-                self.timeout = self.timeout.saturating_mul(2).min(self.timing.max_view_timeout);
-            }
+            Alarm::ViewTimeout(..) => self.double(),
             Alarm::Repeat => self.repeat_soon_enough(now),
             Alarm::BlockDue(_) | Alarm::Heartbeat(_) => {}
         }
@@ -133,8 +138,13 @@ impl<const N: usize> Pacer<N> {
             self.heartbeat = self.timing.heartbeat.map(|gap| (now + gap, Alarm::Heartbeat(height)));
         }
         if before.is_none_or(|before| before.timed_view != pulse.timed_view) {
+            if self.view.is_some() && pulse.timed_view.is_some() {
+                self.view_lengths.copy_within(..N - 1, 1);
+                self.view_lengths[0] = now.saturating_sub(self.view_start);
+            }
             // A leader that keeps to the minimum block time is not late.
-            let due = now + self.timing.min_block_time + self.timeout;
+            self.view_start = now + self.timing.min_block_time;
+            let due = self.view_start + self.timeout;
             self.view =
                 pulse.timed_view.map(|(epoch, view)| (due, Alarm::ViewTimeout(epoch, view)));
         }
@@ -149,11 +159,26 @@ impl<const N: usize> Pacer<N> {
     }
 
     /// One fast leader proves nothing: it may be faulty, or the only one with small blocks.
-    fn recover(&mut self, proposer: ValidatorIndex, max_faulty: usize) {
+    fn adapt(&mut self, proposer: ValidatorIndex, max_faulty: usize) {
         let counted = self.proposers.contains(&proposer) || self.proposers.push(proposer).is_ok();
-        if !counted || self.proposers.len() > max_faulty {
+        if self.is_tight(self.timeout, max_faulty) {
+            self.double();
+        } else if !counted || self.proposers.len() > max_faulty {
             self.proposers.clear();
-            self.timeout = (self.timeout / 2).max(self.timing.view_timeout);
+            let half = (self.timeout / 2).max(self.timing.view_timeout);
+            if !self.is_tight(half, max_faulty) {
+                self.timeout = half;
+            }
         }
+    }
+
+    /// Faulty leaders have at most f of 3f + 1 views, so they can't buy time by being slow.
+    fn is_tight(&self, timeout: Duration, max_faulty: usize) -> bool {
+        let (latest, ample) = (self.view_lengths.iter().take(3 * max_faulty + 1), timeout / MARGIN);
+        latest.filter(|length| **length > ample).count() > max_faulty
+    }
+
+    fn double(&mut self) {
+        self.timeout = self.timeout.saturating_mul(2).min(self.timing.max_view_timeout);
     }
 }

@@ -112,3 +112,29 @@ fn the_timeout_halves_for_each_f_plus_one_proposers_down_to_its_floor() {
     });
     assert_eq!(after, [5000, 5000, 5000, 2500, 2500, 2500, 1250, 1250, 1000]);
 }
+
+/// Runs views of these lengths, each with a block that commits, and returns the timeout after each.
+fn run_views<const COUNT: usize>(lengths: [u64; COUNT]) -> [u128; COUNT] {
+    let (mut pacer, mut view, mut now) = (Pacer::new(TIMING), 1, 0);
+    pacer.observe(pulse(Some(view), view), ms(now));
+    lengths.map(|length| {
+        now += TIMING.min_block_time.as_millis() as u64 + length;
+        assert!(!alarms(&mut pacer, now).iter().any(|(_, alarm)| *alarm == timeout(view)));
+        let proposer = (view % 4).try_into().unwrap();
+        view += 1;
+        pacer.observe(pulse(Some(view), view), ms(now));
+        pacer.observe(Pace::Committed { proposer, max_faulty: 1 }, ms(now));
+        pacer.view_timeout().as_millis()
+    })
+}
+
+#[test]
+fn slow_views_raise_the_timeout_before_one_fails_and_fast_ones_lower_it() {
+    let after = run_views([600, 600, 600, 1500, 600, 600, 10, 10, 10, 10, 10, 10]);
+    assert_eq!(after, [1000, 2000, 4000, 4000, 4000, 4000, 4000, 4000, 4000, 2000, 2000, 1000]);
+}
+
+#[test]
+fn one_slow_leader_does_not_raise_the_timeout() {
+    assert_eq!(run_views([990, 250, 250, 250, 990, 250, 250, 250, 990]), [1000; 9]);
+}
