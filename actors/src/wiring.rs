@@ -107,7 +107,7 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
         parts.keys.clone(),
     );
     let epoch = Arc::new(parts.recovered.epoch.as_deref().unwrap_or(&parts.genesis).clone());
-    let (me, validators) = (parts.keys.public_key().node, epoch.validators.size());
+    let (me, validators) = (parts.keys.public_key().node, epoch.validators.clone());
     let (snapshots, joining) = (parts.snapshots, Arc::new(Joining::default()));
     let anchor = Anchor { height: start.height, value: start.value, time_ms: start.time_ms };
     let keeper_actor = Keeper::new(environment.clone(), snapshots.clone(), to!(executor), anchor);
@@ -166,7 +166,7 @@ pub(crate) fn start<A: Application, S: Storage>(parts: Parts<A, S>) -> Result<Ru
             fetch: to!(rbc),
             forget: to!(rbc),
         },
-        validators,
+        &validators,
         machine.routing(),
         anchor,
     );

@@ -7,7 +7,7 @@ use actix::Context;
 use super::batch::{Origin, Slot, Source};
 use super::{Mempool, dropped};
 use crate::messages::AskLanes;
-use crate::{ExecutedBlock, Lane, LaneStatus, Routing};
+use crate::{ExecutedBlock, Lane, LaneStatus, Routing, ValidatorSet};
 
 impl Mempool {
     pub(super) fn count_lanes(&mut self, block: &ExecutedBlock) {
@@ -23,13 +23,14 @@ impl Mempool {
     /// Routes all that is pending afresh, and drops what the epoch's lanes or limits rule out.
     pub(super) fn begin_epoch(
         &mut self,
-        validators: usize,
+        validators: &ValidatorSet,
         routing: Arc<dyn Routing>,
         context: &mut Context<Self>,
     ) {
         self.flush_intake(context);
         self.routing = routing;
-        self.pool.quotas.share_among(validators, self.routing.lanes().len());
+        self.validators = validators.nodes().collect();
+        self.pool.quotas.share_among(validators.size(), self.routing.lanes().len());
         self.totals.retain(|id, _| self.routing.lanes().iter().any(|lane| lane.id == *id));
         let unroutable = self.pool.reroute(&*self.routing);
         self.drop_pending(unroutable, dropped::UNROUTABLE);

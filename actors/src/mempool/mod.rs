@@ -36,7 +36,9 @@ use signatures::{CHUNK_SIZE, Checked, Purpose, SignatureQueue};
 use crate::environment::Environment;
 use crate::handlers::handlers;
 use crate::messages::*;
-use crate::{Event, LaneId, LaneTotals, PoolStatus, Rejection, Route, Routing, Transaction};
+use crate::{
+    Event, LaneId, LaneTotals, PoolStatus, Rejection, Route, Routing, Transaction, ValidatorSet,
+};
 
 /// How often a pool that holds anything drops what has expired and offers what is slow.
 const TICK: Duration = Duration::from_millis(500);
@@ -61,6 +63,7 @@ pub(crate) struct Mempool {
     totals: BTreeMap<LaneId, LaneTotals>,
     builds: usize,
     paused: Option<build::Paused>,
+    validators: Vec<PublicKey>,
     peers: BTreeSet<PublicKey>,
     upstream: Option<PublicKey>,
     guest_transactions: crate::Rate,
@@ -108,12 +111,12 @@ impl Mempool {
     pub fn new(
         environment: Arc<Environment>,
         wiring: MempoolWiring,
-        validators: usize,
+        validators: &ValidatorSet,
         routing: Arc<dyn Routing>,
         applied: Anchor,
     ) -> Self {
         let mut quotas = Quotas::new(&environment.settings);
-        quotas.share_among(validators, routing.lanes().len());
+        quotas.share_among(validators.size(), routing.lanes().len());
         Self {
             workers: environment.placement.workers(),
             upstream: None,
@@ -127,6 +130,7 @@ impl Mempool {
             totals: BTreeMap::new(),
             builds: 0,
             paused: None,
+            validators: validators.nodes().collect(),
             peers: BTreeSet::new(),
             pool: Pool::new(quotas),
             intake: Intake::default(),
@@ -276,7 +280,7 @@ impl Mempool {
         }
         self.dropped.committed(block.payload.transactions());
         if let Some(validators) = &block.next_validators {
-            self.begin_epoch(validators.size(), routing, context);
+            self.begin_epoch(validators, routing, context);
         }
         self.promote_ready(context);
         self.tidy(block.next_validators.is_some());

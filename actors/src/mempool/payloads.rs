@@ -17,6 +17,10 @@ use crate::{Payload, Route};
 
 /// A proposal overtakes its batches, so they get this long after the last one came.
 const GRACE: Duration = Duration::from_millis(200);
+/// On a thin link they queue behind others. Fetching the payload would send it twice, and hold up
+/// the next block's batches in turn. So the first wait is longer by its time at 20 Mbit/s.
+const THIN_BYTES_PER_SECOND: u32 = 2_500_000;
+const MAX_QUEUEING: Duration = Duration::from_secs(2);
 
 /// A payload that is being rebuilt.
 pub(super) struct Assembly {
@@ -90,11 +94,21 @@ impl Mempool {
         let id = header.digest();
         self.assemblies.insert(id, Assembly { header, runs, fetching: false });
         self.try_assemblies();
-        self.await_batches(id, usize::MAX, context);
+        // A validator with no link is the likelier cause, and its batches are not on their way.
+        let linked = self.validators.iter().filter(|key| self.peers.contains(key)).count();
+        let queued = if linked + 1 >= self.validators.len() { header.payload.bytes } else { 0 };
+        let queueing = Duration::from_secs(queued.into()) / THIN_BYTES_PER_SECOND;
+        self.await_batches(id, usize::MAX, GRACE + queueing.min(MAX_QUEUEING), context);
     }
 
     /// Has the payload fetched whole once batches that it lacks have stopped coming.
-    fn await_batches(&mut self, id: Digest, absent_before: usize, context: &mut Context<Self>) {
+    fn await_batches(
+        &mut self,
+        id: Digest,
+        absent_before: usize,
+        wait: Duration,
+        context: &mut Context<Self>,
+    ) {
         let Some(assembly) = self.assemblies.get_mut(&id).filter(|assembly| !assembly.fetching)
         else {
             return;
@@ -104,8 +118,8 @@ impl Mempool {
             assembly.fetching = true;
             self.wiring.fetch.do_send(Fetch { header: assembly.header });
         } else {
-            context.run_later(GRACE, move |mempool, context| {
-                mempool.await_batches(id, absent, context)
+            context.run_later(wait, move |mempool, context| {
+                mempool.await_batches(id, absent, GRACE, context)
             });
         }
     }

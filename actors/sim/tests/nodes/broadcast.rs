@@ -77,6 +77,34 @@ fn nothing_is_coded_or_sent_while_mempools_have_the_transactions() {
     });
 }
 
+/// Offers 1 MB to host 0, whose batch the leader then proposes.
+fn offer_megabyte(world: &mut World) {
+    let block = (0..100).map(|_| world.transaction(Action::Note, 4 * MINUTE, 10_000)).collect();
+    world.submit(0, block);
+}
+
+#[test]
+fn batches_that_are_still_on_a_thin_link_are_not_fetched() {
+    play(four(), async |world| {
+        let thin = Quality { bytes_per_ms: 2000, ..Quality::LAN };
+        [2, 3].into_iter().for_each(|to| world.set_quality(0, to, thin));
+        offer_megabyte(world);
+        all_have_a_block(world).await?;
+        assert_eq!(total(world, |it| &it.rbc_sessions_opened), 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn batches_of_a_validator_without_a_link_are_not_waited_for_long() {
+    play(four(), async |world| {
+        [2, 3].into_iter().for_each(|other| world.disconnect(0, other));
+        offer_megabyte(world);
+        let fetched = |world: &World| total(world, |it| &it.rbc_sessions_opened) > 0;
+        world.run_until("the payload is fetched", 300, fetched).await
+    });
+}
+
 #[test]
 fn the_leader_uploads_at_most_three_and_a_half_payloads() {
     [2, 3, 4, 6, 7, 16].into_iter().for_each(|size| check_upload(Setup::new(size, 2)));
