@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use actix::{AsyncContext, Context};
 use quorate_core::{Digest, Header};
+use tokio::time::Instant;
 
 use super::Mempool;
 use super::batch::{Slot, Stage};
@@ -18,15 +19,16 @@ use crate::{Payload, Route};
 /// A proposal overtakes its batches, so they get this long after the last one came.
 const GRACE: Duration = Duration::from_millis(200);
 /// On a thin link they queue behind others. Fetching the payload would send it twice, and hold up
-/// the next block's batches in turn. So the first wait is longer by its time at 20 Mbit/s.
-const THIN_BYTES_PER_SECOND: u32 = 2_500_000;
-const MAX_QUEUEING: Duration = Duration::from_secs(2);
+/// the next block's batches in turn. So they may also take the payload's time at 16 Mbit/s.
+const THIN_BYTES_PER_SECOND: u32 = 2_000_000;
 
 /// A payload that is being rebuilt.
 pub(super) struct Assembly {
     header: Header,
     /// Empty once they have proved useless.
     runs: Arc<[Run]>,
+    /// Until then its batches may just be queued on a link.
+    queued_until: Instant,
     fetching: bool,
 }
 
@@ -92,34 +94,31 @@ impl Mempool {
         context: &mut Context<Self>,
     ) {
         let id = header.digest();
-        self.assemblies.insert(id, Assembly { header, runs, fetching: false });
+        let queueing = Duration::from_secs(header.payload.bytes.into()) / THIN_BYTES_PER_SECOND;
+        // However long a faulty sender holds back, the timeout can grow past it.
+        let patience = self.environment.settings.max_view_timeout / 2;
+        let queued_until = Instant::now() + queueing.min(patience);
+        self.assemblies.insert(id, Assembly { header, runs, queued_until, fetching: false });
         self.try_assemblies();
-        // A validator with no link is the likelier cause, and its batches are not on their way.
-        let linked = self.validators.iter().filter(|key| self.peers.contains(key)).count();
-        let queued = if linked + 1 >= self.validators.len() { header.payload.bytes } else { 0 };
-        let queueing = Duration::from_secs(queued.into()) / THIN_BYTES_PER_SECOND;
-        self.await_batches(id, usize::MAX, GRACE + queueing.min(MAX_QUEUEING), context);
+        self.await_batches(id, usize::MAX, context);
     }
 
     /// Has the payload fetched whole once batches that it lacks have stopped coming.
-    fn await_batches(
-        &mut self,
-        id: Digest,
-        absent_before: usize,
-        wait: Duration,
-        context: &mut Context<Self>,
-    ) {
+    fn await_batches(&mut self, id: Digest, absent_before: usize, context: &mut Context<Self>) {
         let Some(assembly) = self.assemblies.get_mut(&id).filter(|assembly| !assembly.fetching)
         else {
             return;
         };
         let absent = assembly.absent(&self.pool);
-        if absent > 0 && absent >= absent_before {
+        // The batches of a validator without a link are not on their way.
+        let linked = self.validators.iter().filter(|key| self.peers.contains(key)).count();
+        let queued = linked + 1 >= self.validators.len() && Instant::now() < assembly.queued_until;
+        if absent > 0 && absent >= absent_before && !queued {
             assembly.fetching = true;
             self.wiring.fetch.do_send(Fetch { header: assembly.header });
         } else {
-            context.run_later(wait, move |mempool, context| {
-                mempool.await_batches(id, absent, GRACE, context)
+            context.run_later(GRACE, move |mempool, context| {
+                mempool.await_batches(id, absent, context)
             });
         }
     }

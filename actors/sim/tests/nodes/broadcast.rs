@@ -77,9 +77,9 @@ fn nothing_is_coded_or_sent_while_mempools_have_the_transactions() {
     });
 }
 
-/// Offers 1 MB to host 0, whose batch the leader then proposes.
-fn offer_megabyte(world: &mut World) {
-    let block = (0..100).map(|_| world.transaction(Action::Note, 4 * MINUTE, 10_000)).collect();
+/// Offers host 0 this many transactions of 10 kB, which the leader then proposes.
+fn offer_elsewhere(world: &mut World, count: usize) {
+    let block = (0..count).map(|_| world.transaction(Action::Note, 4 * MINUTE, 10_000)).collect();
     world.submit(0, block);
 }
 
@@ -88,7 +88,7 @@ fn batches_that_are_still_on_a_thin_link_are_not_fetched() {
     play(four(), async |world| {
         let thin = Quality { bytes_per_ms: 2000, ..Quality::LAN };
         [2, 3].into_iter().for_each(|to| world.set_quality(0, to, thin));
-        offer_megabyte(world);
+        offer_elsewhere(world, 100);
         all_have_a_block(world).await?;
         assert_eq!(total(world, |it| &it.rbc_sessions_opened), 0);
         Ok(())
@@ -99,9 +99,23 @@ fn batches_that_are_still_on_a_thin_link_are_not_fetched() {
 fn batches_of_a_validator_without_a_link_are_not_waited_for_long() {
     play(four(), async |world| {
         [2, 3].into_iter().for_each(|other| world.disconnect(0, other));
-        offer_megabyte(world);
+        offer_elsewhere(world, 100);
         let fetched = |world: &World| total(world, |it| &it.rbc_sessions_opened) > 0;
         world.run_until("the payload is fetched", 300, fetched).await
+    });
+}
+
+#[test]
+fn waiting_for_withheld_batches_leaves_half_of_the_longest_view() {
+    let mut setup = four();
+    setup.settings.view_timeout = Duration::from_millis(380);
+    setup.settings.max_view_timeout = setup.settings.view_timeout;
+    play(setup, async |world| {
+        [2, 3].into_iter().for_each(|to| world.cut_channel(0, to, Channel::Mempool));
+        offer_elsewhere(world, 100);
+        all_have_a_block(world).await?;
+        assert_eq!(view_changes(world), 0);
+        Ok(())
     });
 }
 
