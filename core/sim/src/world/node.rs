@@ -171,7 +171,8 @@ impl<const N: usize> World<N> {
         let position = (replica.epoch(), replica.status().view);
         let stall = node.stalled_until.saturating_sub(self.now);
 
-        let local = node.pacer.deadline().map(|deadline| deadline.as_micros() as u64);
+        // A halved timeout can have a fraction. Waking before it would raise no alarm, for ever.
+        let local = node.pacer.deadline().map(|deadline| deadline.as_nanos().div_ceil(1000) as u64);
         let wake = local.map(|local| (local * TRUE_RATE).div_ceil(node.timer_rate).max(self.now));
         if let Some(wake) = wake.filter(|wake| node.wake.is_none_or(|set| *wake < set)) {
             node.wake = Some(wake);
